@@ -1,0 +1,1 @@
+"""Prefect flows. Each reads as the list of its steps."""

@@ -1,0 +1,45 @@
+"""How long work tells whoever is watching. The CLI draws bars; by default nobody listens."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Advance:
+    stage: str
+    done: int
+    total: int | None = None
+
+
+@dataclass(frozen=True)
+class Notice:
+    message: str
+
+
+@dataclass(frozen=True)
+class Epoch:
+    number: int
+    metrics: dict[str, float]
+
+
+Event = Advance | Notice | Epoch
+Listener = Callable[[Event], None]
+
+_listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
+
+
+def tell(event: Event) -> None:
+    for listener in _listeners.get():
+        listener(event)
+
+
+@contextmanager
+def listening(listener: Listener, *, alone: bool = False) -> Iterator[None]:
+    """Send the block's events to listener, and to those already listening unless alone."""
+    token = _listeners.set((listener,) if alone else (*_listeners.get(), listener))
+    try:
+        yield
+    finally:
+        _listeners.reset(token)

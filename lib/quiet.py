@@ -1,0 +1,23 @@
+"""Switches that keep the libraries from calling out. They are read at import, so they are set first."""
+
+import os
+
+SILENT = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Not a URL, so that Ray's "usage stats are disabled" report fails before a socket opens.
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
+}
+
+
+def silence() -> None:
+    os.environ.update(SILENT)
+    if not os.environ.get("RAY_ADDRESS"):
+        # Keeps a one-machine Ray on loopback. A node of a real cluster needs its own address.
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")

@@ -1,0 +1,36 @@
+"""The command line. A command parses, calls one flow or step and prints; it imports what it runs."""
+
+import logging
+import os
+import signal
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from shiwake.cli.terminal import errors
+from shiwake.lib.errors import UserError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
+
+
+@app.callback()
+def options(
+    verbose: Annotated[bool, typer.Option("--verbose", help="Show the libraries' own log lines.")] = False,
+) -> None:
+    """Sort texts into your classes, and say unknown at an error rate that you set."""
+    if not verbose:
+        logging.disable(logging.CRITICAL)
+        warnings.simplefilter("ignore")
+        os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
+
+
+def main() -> None:
+    # Unwind on SIGTERM as on Ctrl-C, so that staged output is removed and Ray and Prefect stop.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except (UserError, OSError) as error:
+        errors.print(f"Error: {error}", style="red", soft_wrap=True)
+        sys.exit(1)

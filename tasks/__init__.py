@@ -1,0 +1,1 @@
+"""The steps of the flows, and the only code that touches Ray, MLflow, S3 or the network."""

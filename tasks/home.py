@@ -1,0 +1,13 @@
+"""The state folder."""
+
+import os
+from pathlib import Path
+
+
+def home(*parts: str) -> Path:
+    """A folder under SHIWAKE_HOME, made if need be. The state holds users' texts, so it is private."""
+    root = Path(os.environ.get("SHIWAKE_HOME") or "~/.shiwake").expanduser().resolve()
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = root.joinpath(*parts)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,26 @@
+"""Steps: Prefect tasks inside a flow run and plain calls outside one, so a small job starts no server."""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar, cast
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def step(function: Callable[P, R]) -> Callable[P, R]:
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        context = sys.modules.get("prefect.context")
+        if context is None or context.FlowRunContext.get() is None:
+            return function(*args, **kwargs)
+
+        from prefect import task
+        from prefect.cache_policies import NO_CACHE
+
+        # The arguments stay out of Prefect's sight: it would walk every row of a table looking for futures.
+        run = task(lambda: function(*args, **kwargs), name=function.__name__, cache_policy=NO_CACHE)
+        return cast(R, run())
+
+    return call

@@ -1,0 +1,37 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import shiwake  # noqa: F401  switches telemetry off before any library is imported
+
+for name in list(os.environ):
+    if name.startswith(("AWS_", "PREFECT_API_")) or name in (
+        "RAY_ADDRESS",
+        "RAY_API_SERVER_ADDRESS",
+        "MLFLOW_TRACKING_URI",
+        "MLFLOW_REGISTRY_URI",
+    ):
+        del os.environ[name]
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def state_folder(tmp_path_factory, monkeypatch):
+    """No test touches the user's own state."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("SHIWAKE_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """The folder of public data sets, laid out as docs/data.md describes."""
+    folder = Path(os.environ.get("SHIWAKE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("needs the public data sets: set SHIWAKE_DATA to their folder")
+    return folder
