@@ -1,0 +1,79 @@
+"""Everything that decides what a training run makes. It is saved with the model."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import yaml
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
+
+from shiwake.lib.cleaning import Cleaning
+from shiwake.lib.errors import UserError
+from shiwake.lib.settings import Settings
+
+
+class Embedding(Settings):
+    """How texts become vectors. None leaves the choice to the pretrained encoder."""
+
+    pooling: Literal["mean", "cls"] | None = None
+    prompt: str | None = None
+    window_tokens: int | None = Field(None, ge=8)
+    max_tokens: PositiveInt = 8192
+
+
+class Tuning(Settings):
+    """The training loop. None leaves the choice to the encoder's recipe."""
+
+    epochs: PositiveInt | None = None
+    batch_size: int | None = Field(None, ge=2)
+    learning_rate: PositiveFloat | None = None
+    head_learning_rate: PositiveFloat | None = None
+    weight_decay: float | None = Field(None, ge=0)
+    schedule: Literal["linear", "constant"] | None = None
+    patience: int | None = Field(None, ge=0)
+    stop_on: Literal["fit", "held_out"] = "fit"
+
+
+class Loss(Settings):
+    min_scale: PositiveFloat = 10.0
+    scale: PositiveFloat = 16.0
+    margin: float = Field(0.2, ge=0, lt=1)
+    temperature: PositiveFloat = 0.1
+    candidates: Literal["batch", "paper", "hard"] = "batch"
+    n_candidates: int = Field(4, ge=2)
+
+
+class Decision(Settings):
+    k: int = Field(5, ge=1, le=1000)
+    k_limit: Literal["nearest_class", "smallest_class"] = "nearest_class"
+    novelty: Literal["distance", "probability", "margin"] | None = None
+
+
+class Config(Settings):
+    encoder: str = "auto"
+    method: str = "auto"
+    seed: int = Field(0, ge=0, lt=2**32)
+    false_reject: float = Field(0.05, ge=0, lt=1)
+    int8: bool = True
+    cleaning: Cleaning = Cleaning()
+    embedding: Embedding = Embedding()
+    tuning: Tuning = Tuning()
+    loss: Loss = Loss()
+    decision: Decision = Decision()
+
+    @classmethod
+    def parse(cls, settings: Any = None, **flags: Any) -> Self:
+        """From a mapping of settings; each flag that is not None overrides its own."""
+        if not isinstance(settings or {}, dict):
+            raise UserError("Settings must be `name: value` pairs, as in `method: frozen`.")
+        try:
+            return cls.model_validate((settings or {}) | {k: v for k, v in flags.items() if v is not None})
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, e['loc']))} = {e['input']!r}: {e['msg']}" for e in error.errors())
+            raise UserError(f"Bad settings: {'; '.join(faults)}. docs/settings.md lists them all.") from None
+
+    @classmethod
+    def read(cls, path: Path | None, **flags: Any) -> Self:
+        try:
+            return cls.parse(path and yaml.safe_load(path.read_bytes()), **flags)
+        except (OSError, yaml.YAMLError) as error:
+            raise UserError(f"Cannot read the settings in {path}: {error}. Give a YAML file.") from None

@@ -1,0 +1,26 @@
+"""Encoders map texts to vectors. A name that is not in ENCODERS is a Hugging Face name or folder."""
+
+from collections.abc import Sequence
+from pkgutil import resolve_name as import_object
+from typing import TYPE_CHECKING, cast
+
+from shiwake.lib.language import detect_language
+
+if TYPE_CHECKING:
+    from shiwake.lib.encoders.base import Encoder
+
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+TRANSFORMER = "shiwake.lib.encoders.transformer:Transformer"
+ENCODERS: dict[str, str] = {}
+
+
+def resolve_name(name: str, texts: Sequence[str]) -> str:
+    if name != "auto":
+        return name
+    return ENGLISH if detect_language(texts) == "en" else MULTILINGUAL
+
+
+def encoder_class(name: str) -> "type[Encoder]":
+    return cast("type[Encoder]", import_object(ENCODERS.get(name, TRANSFORMER)))

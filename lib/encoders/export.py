@@ -1,0 +1,184 @@
+"""Writes a saved BERT-family encoder as ONNX graphs, from its weights and with fused operators.
+
+Both graphs take ids (batch, length) with no padding and give one vector a row. Float weights are not copied:
+the graphs point into model.safetensors. In int8 every scale is fixed here, so rows cannot affect each other.
+"""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+from safetensors import safe_open
+from safetensors.numpy import load_file
+
+from shiwake.lib.encoders.graph import Graph
+from shiwake.lib.encoders.layout import Layout, first_position
+from shiwake.lib.encoders.tokens import Vectors
+
+_WEIGHTS = "model.safetensors"
+_BERT = {
+    "layer": "encoder.layer",
+    "qkv": "attention.self.query attention.self.key attention.self.value",
+    "rest": "attention.output.dense attention.output.LayerNorm intermediate.dense output.dense output.LayerNorm",
+    "sizes": "num_hidden_layers num_attention_heads hidden_act",
+}
+_DISTILBERT = {
+    "layer": "transformer.layer",
+    "qkv": "attention.q_lin attention.k_lin attention.v_lin",
+    "rest": "attention.out_lin sa_layer_norm ffn.lin1 ffn.lin2 output_layer_norm",
+    "sizes": "n_layers n_heads activation",
+}
+_FAMILIES = dict.fromkeys(("bert", "roberta", "xlm-roberta", "camembert"), _BERT) | {"distilbert": _DISTILBERT}
+# Without VNNI, x86 adds two u8 × s8 products in 16 bits. With 7-bit weights that cannot overflow, so
+# every CPU computes the same integers.
+_MAX_WEIGHT = 63
+_HEADROOM = 1.0
+_ALPHA = 0.5
+
+
+def export_float32(folder: Path) -> None:
+    """Writes float32.onnx, unless the architecture is one that only torch can run."""
+    model, layout = json.loads((folder / "config.json").read_bytes()), Layout.saved(folder)
+    family = _FAMILIES.get(model["model_type"])
+    if (
+        family
+        and model[family["sizes"].split()[-1]] == "gelu"
+        and model.get("position_embedding_type", "absolute") == "absolute"
+        and not model.get("is_decoder")
+        and layout.pooling in ("mean", "cls")
+        and (layout.pool_prompt or not layout.prompt)
+        and all(layer.activation in ("Tanh", "Identity") for layer in layout.dense)
+    ):
+        _Builder(folder).write(folder / "float32.onnx")
+
+
+def export_int8(folder: Path, texts: Sequence[str]) -> None:
+    """Writes int8.onnx, with the activation ranges that texts give in float32."""
+    probe, builder = folder / "probe.onnx", _Builder(folder, probing=True)
+    builder.write(probe)
+    graph = Graph(probe)
+    batches = graph.run([tokens.windows[0] for tokens in graph.windows.split(texts)])
+    probe.unlink()
+    seen = [np.stack(batch) for batch in zip(*(outputs[1:] for _, outputs in batches), strict=True)]
+    ranges = [(low.min(0), high.max(0)) for low, high in zip(seen[::2], seen[1::2], strict=True)]
+    _Builder(folder, ranges=ranges).write(folder / "int8.onnx")
+
+
+class _Builder:
+    """ranges holds each channel's (lowest, highest) at the input of each matrix product, in order."""
+
+    def __init__(
+        self, folder: Path, *, probing: bool = False, ranges: list[tuple[Vectors, Vectors]] | None = None
+    ) -> None:
+        self.folder, self.probing, self.ranges = folder, probing, ranges
+        self.nodes: list[Any] = []
+        self.constants: list[TensorProto] = []
+        self.probes: list[str] = []
+        self.weights = safe_open(folder / _WEIGHTS, framework="numpy")
+        with (folder / _WEIGHTS).open("rb") as file:
+            self.header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+            self.data_start = file.tell()
+
+    def write(self, path: Path) -> None:
+        model, layout = json.loads((self.folder / "config.json").read_bytes()), Layout.saved(self.folder)
+        family = _FAMILIES[model["model_type"]]
+        n_layers, n_heads, _ = (model[key] for key in family["sizes"].split())
+        epsilon = model.get("layer_norm_eps", 1e-12)
+
+        def add_and_norm(x: str, skip: str, name: str) -> str:
+            scale, shift = self.stored(f"{name}.weight"), self.stored(f"{name}.bias")
+            return self.fused("SkipLayerNormalization", x, skip, scale, shift, epsilon=epsilon)
+
+        places = self.weights.get_tensor("embeddings.position_embeddings.weight")[first_position(model) :]
+        if (types := "embeddings.token_type_embeddings.weight") in self.header:
+            places = places + self.weights.get_tensor(types)[0]
+        length = self.op("Shape", "ids", start=1)
+        places = self.op("Slice", places[None, : layout.window_tokens], np.array([0]), length, np.array([1]))
+        words = self.op("Gather", self.stored("embeddings.word_embeddings.weight"), "ids")
+        x = add_and_norm(words, places, "embeddings.LayerNorm")
+        for i in range(n_layers):
+            qkv, (out, norm1, up, down, norm2) = (
+                [f"{family['layer']}.{i}.{name}" for name in family[part].split()] for part in ("qkv", "rest")
+            )
+            x = add_and_norm(self.linear(self.attention(x, qkv, n_heads), out), x, norm1)
+            x = add_and_norm(self.linear(self.fused("Gelu", self.linear(x, up)), down), x, norm2)
+
+        if layout.pooling == "cls":
+            x = self.op("Gather", x, np.array(0), axis=1)
+        else:
+            x = self.op("ReduceMean", x, axes=[1], keepdims=0)
+        for layer in layout.dense:
+            dense = load_file(self.folder / layer.folder / _WEIGHTS)
+            x = self.op("MatMul", x, dense["linear.weight"].T)
+            x = self.op(layer.activation, self.op("Add", x, dense.get("linear.bias", np.float32(0))))
+
+        ids = helper.make_tensor_value_info("ids", TensorProto.INT64, ["batch", "length"])
+        outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in (x, *self.probes)]
+        graph = helper.make_graph(self.nodes, "encoder", [ids], outputs, self.constants)
+        opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+        path.write_bytes(helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString())
+
+    def attention(self, x: str, names: list[str], n_heads: int) -> str:
+        bias = np.concatenate([self.weights.get_tensor(f"{name}.bias") for name in names])
+        if self.ranges is None:
+            return self.fused("Attention", self.probe(x), self.matrix(names), bias, num_heads=n_heads)
+        x, x_scale, x_zero, weight, weight_scale = self.quantise(x, names, self.ranges.pop(0))
+        return self.fused("QAttention", x, weight, bias, x_scale, weight_scale, "", x_zero, num_heads=n_heads)
+
+    def linear(self, x: str, name: str) -> str:
+        bias = self.stored(f"{name}.bias")
+        if self.ranges is None:
+            return self.op("Add", self.op("MatMul", self.probe(x), self.matrix([name])), bias)
+        x, x_scale, x_zero, weight, weight_scale = self.quantise(x, [name], self.ranges.pop(0))
+        return self.fused("MatMulIntegerToFloat", x, weight, x_scale, weight_scale, x_zero, "", bias)
+
+    def quantise(self, x: str, names: list[str], seen: tuple[Vectors, Vectors]) -> tuple[Any, ...]:
+        """SmoothQuant (Xiao et al. 2023): channels with large activations hand part of their range over."""
+        weight = np.concatenate([self.weights.get_tensor(f"{name}.weight") for name in names]).T
+        low, high = seen
+        peak, weight_peak = np.maximum(-low, high).clip(1e-3), np.abs(weight).max(1).clip(1e-6)
+        smoothing = peak**_ALPHA / weight_peak ** (1 - _ALPHA)
+        least, most = _HEADROOM * min((low / smoothing).min(), 0), _HEADROOM * max((high / smoothing).max(), 1e-6)
+        x_scale = np.float32((most - least) / 255)
+        x_zero = np.uint8(np.round(-least / x_scale))
+        x = self.op("QuantizeLinear", self.op("Mul", x, 1 / smoothing), x_scale, x_zero)
+        weight = weight * smoothing[:, None]
+        weight_scale = np.abs(weight).max(0).clip(1e-12) / _MAX_WEIGHT
+        return x, x_scale, x_zero, np.round(weight / weight_scale).astype(np.int8), weight_scale
+
+    def probe(self, x: str) -> str:
+        if self.probing:
+            self.probes += [self.op(kind, x, axes=[0, 1], keepdims=0) for kind in ("ReduceMin", "ReduceMax")]
+        return x
+
+    def matrix(self, names: list[str]) -> str:
+        """(in, out) of the named layers side by side; the runtime folds this once, at load."""
+        return self.op("Transpose", self.op("Concat", *(self.stored(f"{n}.weight") for n in names), axis=0))
+
+    def stored(self, name: str) -> str:
+        entry = self.header[name]
+        start, end = entry["data_offsets"]
+        tensor = TensorProto(name=name, data_type=TensorProto.FLOAT, dims=entry["shape"])
+        tensor.data_location = TensorProto.EXTERNAL
+        for key, value in {"location": _WEIGHTS, "offset": self.data_start + start, "length": end - start}.items():
+            tensor.external_data.add(key=key, value=str(value))
+        self.constants.append(tensor)
+        return name
+
+    def fused(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        return self.op(kind, *inputs, domain="com.microsoft", **attributes)
+
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        """Adds a node and gives its output's name. An input is a name, or an array to keep as a constant."""
+        names = []
+        for value in inputs:
+            if not isinstance(value, str):
+                self.constants.append(numpy_helper.from_array(np.asarray(value), f"c{len(self.constants)}"))
+                value = self.constants[-1].name
+            names.append(value)
+        output = f"{kind}{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, names, [output], **attributes))
+        return output

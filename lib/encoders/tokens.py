@@ -1,0 +1,44 @@
+"""What every encoder takes and gives, whichever runtime does the arithmetic."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vectors = NDArray[np.float32]
+
+
+class Tokens(NamedTuple):
+    """One text as ids, in one or more windows (or sentences), none of them empty."""
+
+    windows: list[list[int]]
+    truncated: bool
+
+    @property
+    def length(self) -> int:
+        return sum(map(len, self.windows))
+
+
+class Embedded(NamedTuple):
+    vectors: Vectors  # (n, dim), of any length
+    truncated: NDArray[np.bool_]  # (n,)
+
+
+class Embedder(Protocol):
+    def embed(self, texts: Sequence[str]) -> Embedded:
+        """One row for each of one or more texts, which depends on that text alone."""
+
+
+def by_length(lengths: Sequence[int], budget: int, *, slack: float) -> Iterator[list[int]]:
+    """Batches of positions, longest first, of about budget tokens, padded by at most the share slack."""
+    batch: list[int] = []
+    for position in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
+        if batch:
+            longest = lengths[batch[0]]
+            if longest * len(batch) >= budget or lengths[position] < longest * (1 - slack):
+                yield batch
+                batch = []
+        batch.append(position)
+    if batch:
+        yield batch

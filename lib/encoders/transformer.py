@@ -1,0 +1,117 @@
+"""Any Hugging Face encoder, with the pooling, dense layers and prompt that its folder names."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+import transformers
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from shiwake.lib.config import Config, Tuning
+from shiwake.lib.encoders import layout as layouts
+from shiwake.lib.encoders.base import Encoder, Fetch, pad
+from shiwake.lib.encoders.export import export_float32
+from shiwake.lib.encoders.layout import Dense, Layout
+from shiwake.lib.encoders.tokens import Tokens
+from shiwake.lib.encoders.windows import Windows
+from shiwake.lib.errors import UserError
+
+_TRAINING_WINDOWS = 2  # drawn from a long text at each step, which bounds a batch's memory
+
+
+class Transformer(Encoder):
+    def __init__(self, folder: Path, layout: Layout) -> None:
+        super().__init__()
+        transformers.logging.disable_progress_bar()
+        self.layout, self.windows = layout, Windows(folder, layout)
+        self.backbone = _backbone(folder)
+        # Most of the weights, and a few thousand texts touch too few of them to move them for the better.
+        self.backbone.get_input_embeddings().requires_grad_(False)
+        self.dense = nn.ModuleList(_dense(folder, layer) for layer in layout.dense)
+        self.dim = self.backbone.config.hidden_size
+        for layer in self.dense.modules():
+            if isinstance(layer, nn.Linear):
+                self.dim = layer.out_features
+
+    @classmethod
+    def build(cls, config: Config, texts: Sequence[str], fetch: Fetch) -> Self:
+        folder = fetch(config.encoder)
+        return cls(folder, Layout.of_pretrained(folder, config.embedding))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(folder, Layout.saved(folder))
+
+    def save(self, folder: Path) -> None:
+        self.backbone.save_pretrained(folder, max_shard_size="1000GB")
+        self.windows.tokenizer.save(folder)
+        dense = tuple(d.model_copy(update={"folder": f"dense{i}"}) for i, d in enumerate(self.layout.dense))
+        for description, layer in zip(dense, self.dense, strict=True):
+            (folder / description.folder).mkdir()
+            save_file(layer.state_dict(), folder / description.folder / "model.safetensors")
+        (folder / layouts.FILE).write_text(
+            self.layout.model_copy(update={"dense": dense}).model_dump_json(), encoding="utf-8"
+        )
+        export_float32(folder)
+
+    def recipe(self, n_rows: int) -> Tuning:
+        batch_size = 32 if n_rows < 2000 else 64
+        return Tuning(
+            epochs=min(10, max(3, math.ceil(100 * batch_size / n_rows))),
+            batch_size=batch_size,
+            learning_rate=1e-4 if self.backbone.config.hidden_size <= 512 else 4e-5,
+            head_learning_rate=3e-3,
+            weight_decay=0.01,
+            schedule="linear",
+            patience=0,
+        )
+
+    def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
+        return self.windows.split(texts)
+
+    def forward(self, batch: Sequence[Tokens]) -> Tensor:
+        texts = [tokens.windows for tokens in batch]
+        if self.training:
+            texts = [[t[i] for i in torch.randperm(len(t))[:_TRAINING_WINDOWS].tolist()] for t in texts]
+        pad_id = getattr(self.backbone.config, "pad_token_id", None) or 0
+        ids, mask = pad([window for text in texts for window in text], pad_id, self.device)
+        vectors = self._pool(self.backbone(input_ids=ids, attention_mask=mask.long())[0], mask)
+        for layer in self.dense:
+            vectors = layer(vectors)
+        if len(vectors) == len(texts):
+            return vectors
+        return torch.stack([part.mean(0) for part in vectors.split([len(text) for text in texts])])
+
+    def _pool(self, states: Tensor, mask: Tensor) -> Tensor:
+        if self.layout.pooling == "cls":
+            return states[:, 0]
+        if self.layout.pooling == "lasttoken":
+            return states[torch.arange(len(states)), mask.sum(1) - 1]
+        if self.layout.prompt and not self.layout.pool_prompt:
+            mask = mask & (torch.arange(mask.shape[1], device=mask.device) >= len(self.windows.opening))
+        if self.layout.pooling == "max":
+            return states.masked_fill(~mask[..., None], -math.inf).amax(1)
+        return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True).clamp(min=1)
+
+
+def _backbone(folder: Path) -> Any:
+    try:
+        model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        reason = str(error).splitlines()[0]
+        raise UserError(f"Cannot load the encoder in {folder}: {reason} Choose another --encoder.") from None
+    return model.get_encoder() if model.config.is_encoder_decoder else model
+
+
+def _dense(folder: Path, description: Dense) -> nn.Module:
+    path = folder / description.folder / "model.safetensors"
+    weights = load_file(path) if path.is_file() else torch.load(path.with_name("pytorch_model.bin"))
+    n_out, n_in = weights["linear.weight"].shape
+    layer = nn.Sequential()
+    layer.add_module("linear", nn.Linear(n_in, n_out, bias="linear.bias" in weights))
+    layer.add_module("activation", getattr(nn, description.activation)())
+    layer.load_state_dict(weights)
+    return layer
