@@ -1,0 +1,1 @@
+"""Tables of texts: reading them as people save them, and writing results."""

@@ -1,0 +1,77 @@
+"""Rows of cells, from a delimited file or a sheet, into records: the header, empty and ragged rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+from shiwake.lib.progress import Notice, tell
+from shiwake.lib.tables.columns import Request
+from shiwake.lib.tables.limits import MAX_HEADER_ROW
+from shiwake.lib.tables.records import Record
+
+Row = Sequence[str]
+
+
+def n_filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def find_header(head: Sequence[Row], request: Request) -> int:
+    """The first row with the most wanted names; with none anywhere, the first of the fullest rows."""
+    ranks = []
+    for above, row in zip([(), *head], head, strict=False):
+        n_found = request.n_found(row)
+        # One name under a row that is just as full is a value which happens to be "text", not a header.
+        if n_found == 1 and n_filled(above) >= n_filled(row):
+            n_found = 0
+        ranks.append((n_found, 0 if n_found else n_filled(row)))
+    return ranks.index(max(ranks))
+
+
+def header_of(head: Sequence[Row], request: Request) -> Row:
+    return head[find_header(head, request)] if head else ()
+
+
+def read_grid(rows: Iterable[Row], request: Request, *, delimiter: str = "") -> Iterator[Record]:
+    """rows starts at the spreadsheet's row 1."""
+    rows = iter(rows)
+    head = list(islice(rows, MAX_HEADER_ROW)) or [()]
+    at = find_header(head, request)
+    header, below = head[at], head[at + 1 :]
+    positions = request.locate(header)
+    if any(map(n_filled, head[:at])):
+        tell(Notice(f"{request.file}: the header is row {at + 1}; the rows above it are not data."))
+    numbered = enumerate(chain(below, rows), at + 2)
+    if len(header) == 1:
+        # A comma in the only column separates nothing.
+        yield from read_column(
+            ((line, delimiter.join(row) if row else None) for line, row in numbered), len(positions)
+        )
+        return
+
+    width, needed = len(header), max(positions) + 1
+    # Some programs end every row but the header with a separator.
+    widest = max(width, min((len(row) for row in below if n_filled(row)), default=0))
+    for line, row in numbered:
+        if len(row) == width:
+            if any(row):
+                yield line, False, [row[i] for i in positions]
+        elif n_filled(row):
+            damaged = not needed <= len(row) <= widest or n_filled(row[width:]) > 0
+            cells = [row[i] if i < len(row) else None for i in positions]
+            if damaged:
+                # Which cell is the text cannot be known, so the text shows the whole record.
+                cells[0] = delimiter.join(row)
+            yield line, damaged, cells
+
+
+def read_column(cells: Iterable[tuple[int, str | None]], n_wanted: int = 1) -> Iterator[Record]:
+    """Here a blank line (None) is an empty text, unless only blank lines follow it."""
+    n_blank = 0
+    for line, cell in cells:
+        if cell is None:
+            n_blank += 1
+            continue
+        for blank in range(line - n_blank, line):
+            yield blank, False, [""] * n_wanted
+        n_blank = 0
+        yield line, False, [cell] * n_wanted
