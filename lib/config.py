@@ -1,5 +1,6 @@
 """Everything that decides what a training run makes. It is saved with the model."""
 
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -20,17 +21,36 @@ class Embedding(Settings):
     max_tokens: PositiveInt = 8192
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """The training loop's settings, which each encoder chooses for itself."""
+
+    epochs: int
+    batch_size: int
+    batch_tokens: int  # a batch of long texts ends early, which bounds its memory
+    learning_rate: float
+    head_learning_rate: float  # of the loss's own weights
+    weight_decay: float
+    schedule: Literal["linear", "constant"]
+    patience: int  # epochs without a gain before stopping; 0 runs them all
+
+
 class Tuning(Settings):
-    """The training loop. None leaves the choice to the encoder's recipe."""
+    """The user's changes to the encoder's recipe."""
 
     epochs: PositiveInt | None = None
     batch_size: int | None = Field(None, ge=2)
+    batch_tokens: PositiveInt | None = None
     learning_rate: PositiveFloat | None = None
     head_learning_rate: PositiveFloat | None = None
     weight_decay: float | None = Field(None, ge=0)
     schedule: Literal["linear", "constant"] | None = None
     patience: int | None = Field(None, ge=0)
     stop_on: Literal["fit", "held_out"] = "fit"
+    unlabelled_epochs: PositiveInt = 1
+
+    def over(self, recipe: Recipe) -> Recipe:
+        return replace(recipe, **self.model_dump(include=set(vars(recipe)), exclude_none=True))
 
 
 class Loss(Settings):

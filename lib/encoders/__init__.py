@@ -1,6 +1,7 @@
 """Encoders map texts to vectors. A name that is not in ENCODERS is a Hugging Face name or folder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from pkgutil import resolve_name as import_object
 from typing import TYPE_CHECKING, cast
 
@@ -8,6 +9,8 @@ from shiwake.lib.language import detect_language
 
 if TYPE_CHECKING:
     from shiwake.lib.encoders.base import Encoder
+
+Fetch = Callable[[str], Path]  # a pretrained encoder's name to its folder on this machine
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -1,6 +1,6 @@
 """The interface that the training loop and the saved model need of an encoder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from shiwake.lib.config import Config, Tuning
+from shiwake.lib.config import Config, Recipe
+from shiwake.lib.encoders import Fetch
 from shiwake.lib.encoders.tokens import Embedded, Tokens, by_length
-
-Fetch = Callable[[str], Path]  # a pretrained encoder's name to its folder on this machine
 
 
 class Encoder(nn.Module):
     dim: int
+    mixed_precision = False  # whether training gains from bfloat16
 
     @classmethod
     def build(cls, config: Config, texts: Sequence[str], fetch: Fetch) -> Self:
@@ -30,8 +30,8 @@ class Encoder(nn.Module):
     def save(self, folder: Path) -> None:
         raise NotImplementedError
 
-    def recipe(self, n_rows: int) -> Tuning:
-        """A value for each training setting that the user leaves open."""
+    def recipe(self, n_rows: int) -> Recipe:
+        """How to train this encoder on that many texts."""
         raise NotImplementedError
 
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
@@ -40,6 +40,10 @@ class Encoder(nn.Module):
     def forward(self, batch: Sequence[Tokens]) -> Tensor:
         """(len(batch), dim), on the encoder's device."""
         raise NotImplementedError
+
+    def training_length(self, tokens: Tokens) -> int:
+        """How many of the tokens one training step reads."""
+        return tokens.length
 
     def attention(self, text: str) -> list[tuple[str, float]] | None:
         """The text's words with weights that sum to 1, for an encoder that pools by attention."""
@@ -63,7 +67,11 @@ class Encoder(nn.Module):
 
 
 def best_device() -> torch.device:
-    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
+    return (
+        torch.device("cuda", torch.cuda.current_device())
+        if torch.cuda.is_available()
+        else torch.device("cpu")
+    )
 
 
 def pad(rows: Sequence[Sequence[int]], value: int, device: torch.device) -> tuple[Tensor, Tensor]:

@@ -22,7 +22,8 @@ _WEIGHTS = "model.safetensors"
 _BERT = {
     "layer": "encoder.layer",
     "qkv": "attention.self.query attention.self.key attention.self.value",
-    "rest": "attention.output.dense attention.output.LayerNorm intermediate.dense output.dense output.LayerNorm",
+    "rest": "attention.output.dense attention.output.LayerNorm "
+    "intermediate.dense output.dense output.LayerNorm",
     "sizes": "num_hidden_layers num_attention_heads hidden_act",
 }
 _DISTILBERT = {
@@ -31,12 +32,13 @@ _DISTILBERT = {
     "rest": "attention.out_lin sa_layer_norm ffn.lin1 ffn.lin2 output_layer_norm",
     "sizes": "n_layers n_heads activation",
 }
-_FAMILIES = dict.fromkeys(("bert", "roberta", "xlm-roberta", "camembert"), _BERT) | {"distilbert": _DISTILBERT}
+_FAMILIES = dict.fromkeys(("bert", "roberta", "xlm-roberta", "camembert"), _BERT) | {
+    "distilbert": _DISTILBERT
+}
 # Without VNNI, x86 adds two u8 × s8 products in 16 bits. With 7-bit weights that cannot overflow, so
 # every CPU computes the same integers.
 _MAX_WEIGHT = 63
-_HEADROOM = 1.0
-_ALPHA = 0.5
+_SMOOTHING = 0.7  # the share of a channel's range that moves from the activations to the weights
 
 
 def export_float32(folder: Path) -> None:
@@ -90,7 +92,7 @@ class _Builder:
 
         def add_and_norm(x: str, skip: str, name: str) -> str:
             scale, shift = self.stored(f"{name}.weight"), self.stored(f"{name}.bias")
-            return self.fused("SkipLayerNormalization", x, skip, scale, shift, epsilon=epsilon)
+            return self.op("LayerNormalization", self.op("Add", x, skip), scale, shift, epsilon=epsilon)
 
         places = self.weights.get_tensor("embeddings.position_embeddings.weight")[first_position(model) :]
         if (types := "embeddings.token_type_embeddings.weight") in self.header:
@@ -140,8 +142,8 @@ class _Builder:
         weight = np.concatenate([self.weights.get_tensor(f"{name}.weight") for name in names]).T
         low, high = seen
         peak, weight_peak = np.maximum(-low, high).clip(1e-3), np.abs(weight).max(1).clip(1e-6)
-        smoothing = peak**_ALPHA / weight_peak ** (1 - _ALPHA)
-        least, most = _HEADROOM * min((low / smoothing).min(), 0), _HEADROOM * max((high / smoothing).max(), 1e-6)
+        smoothing = peak**_SMOOTHING / weight_peak ** (1 - _SMOOTHING)
+        least, most = min((low / smoothing).min(), 0), max((high / smoothing).max(), 1e-6)
         x_scale = np.float32((most - least) / 255)
         x_zero = np.uint8(np.round(-least / x_scale))
         x = self.op("QuantizeLinear", self.op("Mul", x, 1 / smoothing), x_scale, x_zero)
@@ -163,7 +165,11 @@ class _Builder:
         start, end = entry["data_offsets"]
         tensor = TensorProto(name=name, data_type=TensorProto.FLOAT, dims=entry["shape"])
         tensor.data_location = TensorProto.EXTERNAL
-        for key, value in {"location": _WEIGHTS, "offset": self.data_start + start, "length": end - start}.items():
+        for key, value in {
+            "location": _WEIGHTS,
+            "offset": self.data_start + start,
+            "length": end - start,
+        }.items():
             tensor.external_data.add(key=key, value=str(value))
         self.constants.append(tensor)
         return name

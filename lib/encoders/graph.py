@@ -24,7 +24,13 @@ class Graph:
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False  # shapes change with every batch
         options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(
+            path,
+            options,
+            providers=["CPUExecutionProvider"],
+            # The fused operator is several times slower than the two that it replaces.
+            disabled_optimizers=["SkipLayerNormFusion"],
+        )
 
     def run(self, windows: Sequence[list[int]]) -> list[tuple[list[int], list[Any]]]:
         """The positions and the graph's outputs of each batch. A batch has one length, so no padding."""

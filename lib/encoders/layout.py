@@ -62,7 +62,9 @@ class Layout(Settings):
 
         model, reading = read("config.json"), read("sentence_bert_config.json")
         positions = model.get("max_position_embeddings", 512) - first_position(model)
-        usual = reading.get("max_seq_length") or min(read("tokenizer_config.json").get("model_max_length", 512), 512)
+        usual = reading.get("max_seq_length") or min(
+            read("tokenizer_config.json").get("model_max_length", 512), 512
+        )
         about = read("config_sentence_transformers.json")
         prompt = (about.get("prompts") or {}).get(about.get("default_prompt_name")) or ""
         return cls(

@@ -6,6 +6,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from shiwake.lib.progress import Advance, tell
+
+_CHUNK_TEXTS, _CHUNK_CHARACTERS = 4096, 1_000_000
+
 Vectors = NDArray[np.float32]
 
 
@@ -28,6 +32,25 @@ class Embedded(NamedTuple):
 class Embedder(Protocol):
     def embed(self, texts: Sequence[str]) -> Embedded:
         """One row for each of one or more texts, which depends on that text alone."""
+
+
+def chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Runs of texts small enough to embed at once."""
+    start = n_characters = 0
+    for end, text in enumerate(texts, 1):
+        n_characters += len(text)
+        if end - start == _CHUNK_TEXTS or n_characters >= _CHUNK_CHARACTERS or end == len(texts):
+            yield texts[start:end]
+            start, n_characters = end, 0
+
+
+def embed_all(embedder: Embedder, texts: Sequence[str], stage: str) -> Vectors:
+    parts: list[Vectors] = []
+    for chunk in chunks(texts):
+        tell(Advance(stage, sum(map(len, parts)), len(texts)))
+        parts.append(embedder.embed(chunk).vectors)
+    tell(Advance(stage, len(texts), len(texts)))
+    return np.concatenate(parts)
 
 
 def by_length(lengths: Sequence[int], budget: int, *, slack: float) -> Iterator[list[int]]:

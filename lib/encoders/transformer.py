@@ -10,9 +10,10 @@ import transformers
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from shiwake.lib.config import Config, Tuning
+from shiwake.lib.config import Config, Recipe
+from shiwake.lib.encoders import Fetch
 from shiwake.lib.encoders import layout as layouts
-from shiwake.lib.encoders.base import Encoder, Fetch, pad
+from shiwake.lib.encoders.base import Encoder, pad
 from shiwake.lib.encoders.export import export_float32
 from shiwake.lib.encoders.layout import Dense, Layout
 from shiwake.lib.encoders.tokens import Tokens
@@ -23,6 +24,8 @@ _TRAINING_WINDOWS = 2  # drawn from a long text at each step, which bounds a bat
 
 
 class Transformer(Encoder):
+    mixed_precision = True
+
     def __init__(self, folder: Path, layout: Layout) -> None:
         super().__init__()
         transformers.logging.disable_progress_bar()
@@ -57,11 +60,12 @@ class Transformer(Encoder):
         )
         export_float32(folder)
 
-    def recipe(self, n_rows: int) -> Tuning:
+    def recipe(self, n_rows: int) -> Recipe:
         batch_size = 32 if n_rows < 2000 else 64
-        return Tuning(
+        return Recipe(
             epochs=min(10, max(3, math.ceil(100 * batch_size / n_rows))),
             batch_size=batch_size,
+            batch_tokens=4096,
             learning_rate=1e-4 if self.backbone.config.hidden_size <= 512 else 4e-5,
             head_learning_rate=3e-3,
             weight_decay=0.01,
@@ -71,6 +75,9 @@ class Transformer(Encoder):
 
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
         return self.windows.split(texts)
+
+    def training_length(self, tokens: Tokens) -> int:
+        return sum(map(len, tokens.windows[:_TRAINING_WINDOWS]))
 
     def forward(self, batch: Sequence[Tokens]) -> Tensor:
         texts = [tokens.windows for tokens in batch]

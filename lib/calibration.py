@@ -1,0 +1,48 @@
+"""What one scoring path learned from the held-out rows: their novelty, and how far to trust a class."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiwake.lib.rule import Decided
+from shiwake.lib.settings import Settings
+from shiwake.lib.thresholds import Floats
+
+
+class Calibration(Settings):
+    novelty: list[float]  # sorted
+    confidence_weights: list[float]  # of a logistic model: log odds of the best score, novelty, 1
+
+    @classmethod
+    def fit(cls, decided: Decided, truth: NDArray[np.bool_]) -> Self:
+        """truth: (n, n_classes), the labels of the held-out known rows."""
+        from sklearn.linear_model import LogisticRegression
+
+        n = len(truth)
+        if n == 0:
+            return cls(novelty=[], confidence_weights=[1, 0, 0])
+        right = truth[np.arange(n), decided.scores.argmax(1)]
+        # Platt's soft targets: a few dozen right answers in a row do not prove certainty.
+        target = np.where(right, (right.sum() + 1) / (right.sum() + 2), 1 / ((~right).sum() + 2))
+        features = _features(decided)
+        centre, spread = features.mean(0), features.std(0).clip(1e-3)
+        model = LogisticRegression().fit(
+            np.tile((features - centre) / spread, (2, 1)),
+            np.repeat([1, 0], n),
+            sample_weight=np.concatenate([target, 1 - target]),
+        )
+        # A better score, or a more familiar text, never lowers the confidence.
+        weights = model.coef_[0].clip([0, -np.inf], [np.inf, 0]) / spread
+        bias = model.intercept_[0] - weights @ centre
+        return cls(novelty=np.sort(decided.novelty).tolist(), confidence_weights=[*weights, bias])
+
+    def confidence(self, decided: Decided) -> Floats:
+        """The chance that the best class is right, if the text is known."""
+        *weights, bias = self.confidence_weights
+        return np.asarray((1 + np.tanh((_features(decided) @ weights + bias) / 2)) / 2)
+
+
+def _features(decided: Decided) -> Floats:
+    best = decided.scores.max(1).clip(0.02, 0.98)
+    return np.stack([np.log(best / (1 - best)), decided.novelty], axis=1)

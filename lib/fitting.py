@@ -1,0 +1,77 @@
+"""Fits an encoder and its decision rule to some of a plan's rows."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from shiwake.lib.encoders import Fetch, encoder_class
+from shiwake.lib.encoders.base import Encoder, best_device
+from shiwake.lib.encoders.tokens import Embedder, Vectors, embed_all
+from shiwake.lib.index import unit
+from shiwake.lib.loop import tune
+from shiwake.lib.methods import find_method
+from shiwake.lib.methods.supervised import Supervised
+from shiwake.lib.methods.unsupervised import Unsupervised
+from shiwake.lib.plan import Plan
+from shiwake.lib.roles import set_aside
+from shiwake.lib.rule import Rule, Targets
+
+_STOPPING_SHARE, _FEWEST_STOPPING_ROWS = 0.1, 20
+
+
+def fit_encoder(
+    plan: Plan, targets: Targets, fitted: NDArray[np.bool_], fetch: Fetch
+) -> tuple[Encoder, Vectors | None]:
+    """The tuned encoder, and the loss's head if it has one."""
+    config, method = plan.config, find_method(plan.config.method)
+    torch.manual_seed(config.seed)
+    texts = [plan.cleaned[i] for i in np.flatnonzero(fitted)]
+    encoder = encoder_class(config.encoder).build(config, texts + plan.unlabelled, fetch).to(best_device())
+    recipe = config.tuning.over(encoder.recipe(len(texts)))
+    if plan.unlabelled:
+        stage = Unsupervised(encoder, plan.unlabelled, config.loss.temperature / 2, config.seed)
+        gentle = replace(
+            recipe, epochs=config.tuning.unlabelled_epochs, learning_rate=recipe.learning_rate / 4
+        )
+        tune(encoder, stage, gentle, config.seed, None)
+    if method.loss is None:
+        return encoder, None
+
+    stopping = np.zeros(0, dtype=np.int64)
+    if recipe.patience and config.tuning.stop_on == "held_out":
+        stopping = plan.rows.for_calibration()
+    elif recipe.patience and len(texts) * _STOPPING_SHARE >= _FEWEST_STOPPING_ROWS:
+        aside = set_aside(replace(plan.rows, held_out=~fitted), fitted, _STOPPING_SHARE, config.seed)
+        stopping, fitted = np.flatnonzero(aside), fitted & ~aside
+    positions = np.flatnonzero(fitted)
+    tokens = encoder.tokenize([plan.cleaned[i] for i in positions])
+    objective = Supervised(encoder, tokens, targets.take(positions), method, config.loss)
+    stopping_tokens = encoder.tokenize([plan.cleaned[i] for i in stopping]) if len(stopping) else []
+
+    def accuracy() -> float:
+        head = objective.loss.head()
+        indexed = slice(None if head is None else 1)  # a head decides the class without any neighbour
+        vectors = unit(encoder.embed_tokens(tokens[indexed]).vectors)
+        rule = Rule(vectors, positions[indexed], targets.take(positions[indexed]), head, config.decision)
+        chosen = rule.decide(encoder.embed_tokens(stopping_tokens).vectors).chosen(plan.multi_label)
+        return float((chosen == targets.sets[targets.set_ids[stopping]]).all(1).mean())
+
+    tune(encoder, objective, recipe, config.seed, accuracy if len(stopping) else None)
+    return encoder, objective.loss.head()
+
+
+def fit_rule(
+    plan: Plan, targets: Targets, fitted: NDArray[np.bool_], embedder: Embedder, head: Vectors | None
+) -> Rule:
+    """Copies of a text past the k-th could never be counted, and stay out of the index."""
+    copies: Counter[tuple[str, int]] = Counter()
+    kept = []
+    for i in np.flatnonzero(fitted):
+        copies[key := (plan.cleaned[i], targets.set_ids[i])] += 1
+        if copies[key] <= plan.config.decision.k:
+            kept.append(i)
+    vectors = embed_all(embedder, [plan.cleaned[i] for i in kept], "Indexing")
+    return Rule(unit(vectors), np.array(kept), targets.take(np.array(kept)), head, plan.config.decision)

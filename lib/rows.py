@@ -1,0 +1,107 @@
+"""Labelled texts with their roles, as training takes them and a saved model keeps them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from shiwake.lib.cleaning import Cleaning
+
+NO_ROWS = "No row has both a text and a label. Check that --text and --label name the right columns."
+FIT, HELD_OUT = "fit", "held_out"
+LabelSet = tuple[str, ...]  # sorted; of length 1 unless the data is multi-label
+Ints = NDArray[np.int64]
+
+
+def as_matrix(sets: Sequence[Sequence[str]], classes: Sequence[str]) -> NDArray[np.bool_]:
+    """(len(sets), len(classes)). A label that is no class leaves no mark."""
+    column = {label: i for i, label in enumerate(classes)}
+    matrix = np.zeros((len(sets), len(classes)), dtype=bool)
+    for row, members in zip(matrix, sets, strict=True):
+        row[[column[label] for label in members if label in column]] = True
+    return matrix
+
+
+class Labelled(NamedTuple):
+    """A label is a string, a list (multi-label; empty when none applies) or None (not labelled)."""
+
+    texts: Sequence[str | None] = ()
+    labels: Sequence[str | Sequence[str] | None] = ()
+
+    @classmethod
+    def of(cls, table: pa.Table) -> "Labelled":
+        """From rows as the reader gives them. A damaged record counts as having no text."""
+        texts = (
+            pc.if_else(table["invalid"], None, table["text"])
+            if "invalid" in table.column_names
+            else table["text"]
+        )
+        return cls(texts.to_pylist(), table["label"].to_pylist())
+
+    @property
+    def multi_label(self) -> bool:
+        return not all(label is None or isinstance(label, str) for label in self.labels)
+
+    def usable(self, cleaning: Cleaning) -> tuple[list[str], list[str], list[LabelSet]]:
+        """The texts, their cleaned forms and their labels, for the rows that have all three."""
+        texts, cleaned, sets = [], [], []
+        for text, label in zip(self.texts, self.labels, strict=True):
+            if text and label is not None and label != "" and (clean := cleaning.apply(text)):
+                texts.append(text)
+                cleaned.append(clean)
+                sets.append((label,) if isinstance(label, str) else tuple(sorted(set(label))))
+        return texts, cleaned, sets
+
+
+@dataclass(frozen=True)
+class Rows:
+    texts: list[str]  # as they came
+    labels: list[LabelSet]
+    held_out: NDArray[np.bool_]
+    groups: Ints  # equal for duplicates and near duplicates
+
+    @property
+    def classes(self) -> list[str]:
+        """Sorted. A label that only held-out rows have is no class: those rows are examples of unknown."""
+        return sorted({label for i in np.flatnonzero(~self.held_out) for label in self.labels[i]})
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return {text: HELD_OUT if held else FIT for text, held in zip(self.texts, self.held_out, strict=True)}
+
+    def known(self) -> NDArray[np.bool_]:
+        classes = set(self.classes)
+        return np.array([not labels or not classes.isdisjoint(labels) for labels in self.labels], dtype=bool)
+
+    def one_a_group(self, among: NDArray[np.bool_]) -> Ints:
+        """Copies of one text are one observation, however many there are."""
+        positions = np.flatnonzero(among)
+        return np.sort(positions[np.unique(self.groups[positions], return_index=True)[1]])
+
+    def unseen(self) -> NDArray[np.bool_]:
+        """The held-out rows that resemble no fitted row."""
+        return ~np.isin(self.groups, self.groups[~self.held_out])
+
+    def for_calibration(self) -> Ints:
+        return self.one_a_group(self.known() & self.unseen())
+
+    def save(self, path: Path) -> None:
+        table = {
+            "text": pa.array(self.texts, pa.large_string()),
+            "labels": pa.array(self.labels, pa.list_(pa.string())),
+            "role": pa.array([HELD_OUT if held else FIT for held in self.held_out]),
+            "group": pa.array(self.groups),
+        }
+        pq.write_table(pa.table(table), path)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        stored = pq.ParquetFile(path).read().to_pydict()
+        held_out = np.array(stored["role"]) == HELD_OUT
+        return cls(stored["text"], list(map(tuple, stored["labels"])), held_out, np.array(stored["group"]))

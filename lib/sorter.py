@@ -1,0 +1,163 @@
+"""One scoring job: batches of input rows become batches of results, under one threshold."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shiwake.lib.errors import UserError
+from shiwake.lib.thresholds import FITTED_TO_THE_DUMP, Threshold, conformal
+
+if TYPE_CHECKING:
+    from shiwake.lib.model import Model
+
+KEEP = "keep:"
+SAMPLE_ROWS, FEWEST_SAMPLE_ROWS = 20_000, 50
+_REMEMBERED_TEXTS, _REMEMBERED_CHARACTERS = 200_000, 30_000_000
+
+
+def result_schema(multi_label: bool, kept: Iterable[str] = ()) -> pa.Schema:
+    label = ("labels", pa.list_(pa.string())) if multi_label else ("label", pa.string())
+    fields = [
+        ("row", pa.int64()),
+        *((name, pa.string()) for name in ("id", "text", "status")),
+        label,
+        ("nearest_label", pa.string()),
+        *((name, pa.float64()) for name in ("confidence", "novelty", "p_value")),
+        ("truncated", pa.bool_()),
+        ("model_version", pa.string()),
+    ]
+    taken = {name for name, _ in fields}
+    return pa.schema(fields + [(f"input_{name}" if name in taken else name, pa.string()) for name in kept])
+
+
+def as_texts(values: Iterable[object]) -> pa.Array:
+    """From a list, array, Series or one-column table, or one string. Missing values become null."""
+    import pandas as pd
+
+    if isinstance(values, pd.DataFrame) and "text" in values:
+        values = values["text"]
+    array = np.asarray(
+        values if hasattr(values, "shape") else [values] if isinstance(values, str) else [*values], object
+    )
+    if array.ndim > 1 and array.shape[1:] != (1,):
+        raise UserError(f"Expected one text a row, or a column named text, but got the shape {array.shape}.")
+    flat = array.ravel()
+    texts = (str(value).encode(errors="replace") for value in flat)
+    return pa.array(list(texts), pa.string(), mask=pd.isna(flat))
+
+
+class Sorter:
+    def __init__(
+        self,
+        model: "Model",
+        false_reject: float | None = None,
+        threshold: str | float | None = None,
+        read_dump: Callable[[], Iterable[pa.Table]] = list,
+    ) -> None:
+        """read_dump is called only for a threshold that is fitted to the dump."""
+        self.model = model
+        self._forget()
+        self.threshold = self._choose(false_reject, threshold, read_dump)
+
+    def sort(self, batch: pa.Table, first_row: int = 0) -> pa.Table:
+        """batch has the column text, and may have id, invalid and columns to keep."""
+        n, names = len(batch), batch.column_names
+        invalid = batch["invalid"].to_numpy() if "invalid" in names else np.zeros(n, dtype=bool)
+        scored = self.score(pc.if_else(invalid, None, batch["text"]).to_pylist())
+        novelty = scored["novelty"].to_numpy()
+        known = novelty <= self.threshold.novelty
+        status = np.select([invalid, np.isnan(novelty), known], ["invalid", "empty", "known"], "unknown")
+        label = scored["labels" if self.model.multi_label else "nearest_label"]
+        kept = [name for name in names if name.startswith(KEEP)]
+        columns = [
+            np.arange(first_row, first_row + n),
+            batch["id"] if "id" in names else pa.nulls(n, pa.string()),
+            batch["text"],
+            status,
+            pc.if_else(known, label, None),
+            *scored.select(["nearest_label", "confidence", "novelty", "p_value"]).columns,
+            scored["truncated"].fill_null(False),
+            pa.repeat(pa.scalar(self.model.version, pa.string()), n),
+            *batch.select(kept).columns,
+        ]
+        schema = result_schema(self.model.multi_label, [name.removeprefix(KEEP) for name in kept])
+        return pa.table(columns, schema=schema)
+
+    def _forget(self) -> None:
+        self._places: dict[str, int] = {}
+        self._n_characters = 0
+        self._scores = result_schema(self.model.multi_label).empty_table()
+
+    def score(self, texts: Sequence[str | None]) -> pa.Table:
+        """Null where there is nothing to read. A text seen lately in this job is not encoded again."""
+        if len(self._places) > _REMEMBERED_TEXTS or self._n_characters > _REMEMBERED_CHARACTERS:
+            self._forget()
+        cleaned = list(map(self.model.config.cleaning.apply, texts))
+        if new := [text for text in dict.fromkeys(cleaned) if text and text not in self._places]:
+            scores = self.model.score(new)
+            self._scores = (
+                pa.concat_tables([self._scores, scores]).combine_chunks() if self._places else scores
+            )
+            self._places.update((text, place) for place, text in enumerate(new, len(self._places)))
+            self._n_characters += sum(map(len, new))
+        return self._scores.take(pa.array([self._places.get(text) for text in cleaned], pa.int64()))
+
+    def _choose(
+        self,
+        false_reject: float | None,
+        rule: str | float | None,
+        read_dump: Callable[[], Iterable[pa.Table]],
+    ) -> Threshold:
+        if rule is None:
+            rate = self.model.config.false_reject if false_reject is None else false_reject
+            return conformal(self.model.held_out, rate)
+        if false_reject is not None:
+            raise UserError("Give either --false-reject or --threshold: each sets the threshold.")
+        if rule in FITTED_TO_THE_DUMP:
+            novelty = self.score(sample_texts(read_dump(), SAMPLE_ROWS))["novelty"].drop_null().to_numpy()
+            if len(novelty) < FEWEST_SAMPLE_ROWS:
+                raise UserError(
+                    f"--threshold {rule} needs {FEWEST_SAMPLE_ROWS} texts or more, and this dump has "
+                    f"{len(novelty)}. Use --false-reject."
+                )
+            return FITTED_TO_THE_DUMP[str(rule)](self.model.held_out, novelty)
+        try:
+            value = float(rule)
+        except ValueError:
+            value = math.nan
+        if math.isnan(value):
+            raise UserError(f"--threshold is {', '.join(FITTED_TO_THE_DUMP)} or a novelty, not {rule!r}.")
+        return Threshold(math.nextafter(value, -math.inf))  # the value itself is unknown, as in Paper B
+
+
+def sample_texts(batches: Iterable[pa.Table], n: int, seed: int = 0) -> list[str | None]:
+    """A seeded sample of the whole stream's texts, in bounded memory."""
+    rng, sample = (
+        np.random.default_rng(seed),
+        pa.table({"text": pa.array([], pa.string()), "key": np.zeros(0)}),
+    )
+    for batch in batches:
+        texts = batch.filter(pc.invert(batch["invalid"])) if "invalid" in batch.column_names else batch
+        sample = pa.concat_tables([sample, pa.table({"text": texts["text"], "key": rng.random(len(texts))})])
+        sample = sample.take(np.argsort(sample["key"].to_numpy())[:n])
+    return list(sample["text"].to_pylist())
+
+
+class Tally:
+    """What a job's results come to."""
+
+    def __init__(self, threshold: Threshold) -> None:
+        self.threshold, self.n_truncated = threshold, 0
+        self.statuses: Counter[str] = Counter()
+        self.classes: Counter[str] = Counter()
+
+    def add(self, results: pa.Table) -> None:
+        labels = pc.list_flatten(results[4]) if results.column_names[4] == "labels" else results[4]
+        for counter, column in (self.statuses, results["status"]), (self.classes, labels.drop_null()):
+            counter.update({entry["values"]: entry["counts"] for entry in column.value_counts().to_pylist()})
+        self.n_truncated += pc.sum(results["truncated"], min_count=0).as_py()

@@ -1,0 +1,124 @@
+"""One cell, from a plan to a saved model."""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from shiwake.lib import saved
+from shiwake.lib.calibration import Calibration
+from shiwake.lib.encoders import Fetch
+from shiwake.lib.encoders.export import export_int8
+from shiwake.lib.encoders.graph import Graph
+from shiwake.lib.encoders.tokens import Embedder, embed_all
+from shiwake.lib.fitting import fit_encoder, fit_rule
+from shiwake.lib.metrics import class_figures
+from shiwake.lib.plan import Plan
+from shiwake.lib.progress import Advance, listening, tell
+from shiwake.lib.roles import for_cross_fitting, spread_by_class
+from shiwake.lib.rows import Ints
+from shiwake.lib.rule import Decided, Rule, Targets
+from shiwake.lib.thresholds import conformal, rows_needed
+
+MAX_INT8_DISAGREEMENT = 0.02
+_N_FOLDS, _N_RANGE_TEXTS, _N_PROBES = 5, 256, 500
+
+
+def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
+    rows, config, classes = plan.rows, plan.config, plan.rows.classes
+    targets = Targets.of(rows.labels, classes, plan.multi_label)
+    encoder, head = fit_encoder(plan, targets, ~rows.held_out, fetch)
+    encoder_folder = folder / saved.ENCODER
+    encoder_folder.mkdir(parents=True)
+    encoder.save(encoder_folder)
+    has_graph = (encoder_folder / "float32.onnx").exists()
+    on_cpu = encoder.device.type == "cpu"
+    float32: Embedder = Graph(encoder_folder / "float32.onnx") if has_graph and on_cpu else encoder
+    rule = fit_rule(plan, targets, ~rows.held_out, float32, head)
+
+    scored = rows.for_calibration()
+    held_out_texts = [plan.cleaned[i] for i in scored]
+    parts = [_decide(rule, float32, held_out_texts, "Setting the threshold")] if len(scored) else []
+    crossed = for_cross_fitting(rows, rows_needed(config.false_reject))
+    for positions, part in _cross_fit(plan, targets, crossed, fetch):
+        scored, parts = np.append(scored, positions), [*parts, part]
+    none = Decided(np.zeros((0, len(classes))), np.zeros(0))
+    decided = Decided(*map(np.concatenate, zip(none, *parts, strict=True)))
+    truth = targets.sets[targets.set_ids[scored]]
+    paths = {"float32": Calibration.fit(decided, truth)}
+
+    disagreement = None
+    if config.int8 and has_graph and len(held_out_texts) and not len(crossed):
+        sample = [
+            plan.cleaned[i] for i in np.random.default_rng(config.seed).permutation(rule.rows)[:_N_PROBES]
+        ]
+        export_int8(encoder_folder, sample[:_N_RANGE_TEXTS])
+        int8 = Graph(encoder_folder / "int8.onnx")
+        quick = _decide(rule, int8, held_out_texts, "Checking int8")
+        paths["int8"] = Calibration.fit(quick, truth)
+        # Known texts seldom come near the threshold, as a dump's do. Clipped ones stand in for those.
+        clipped = [text[: max(1, 2 * len(text) // 3)] for text in sample]
+        full, fast = (
+            np.concatenate(
+                [
+                    _outcomes(part, paths[path], config.false_reject, plan.multi_label)
+                    for part in (known, _decide(rule, embedder, clipped, "Checking int8"))
+                ]
+            )
+            for path, embedder, known in (("float32", float32, decided), ("int8", int8, quick))
+        )
+        disagreement = float((full != fast).any(1).mean())
+        if disagreement > MAX_INT8_DISAGREEMENT:
+            del paths["int8"], int8
+            (encoder_folder / "int8.onnx").unlink()
+        else:
+            decided = quick
+
+    chosen = decided.chosen(plan.multi_label)
+    held_out = np.array(paths.get("int8", paths["float32"]).novelty)
+    rejected = decided.novelty > conformal(held_out, config.false_reject).novelty
+    sizes = Counter(label for i in np.flatnonzero(~rows.held_out) for label in rows.labels[i])
+    summary = saved.Summary(
+        n_fit=int((~rows.held_out).sum()),
+        n_held_out=int(rows.held_out.sum()),
+        n_cross_fitted=len(crossed),
+        n_skipped=plan.n_skipped,
+        accuracy=float((chosen == truth).all(1).mean()) if len(truth) else None,
+        rejected_share=float(rejected.mean()) if len(truth) else None,
+        int8_disagreement=disagreement,
+        class_sizes=dict(sorted(sizes.items())),
+        classes=class_figures(classes, truth, chosen),
+    )
+    rule.save(folder / saved.INDEX)
+    rows.save(folder / saved.ROWS)
+    saved.seal(
+        folder, config=config, classes=classes, multi_label=plan.multi_label, paths=paths, summary=summary
+    )
+
+
+def _decide(rule: Rule, embedder: Embedder, texts: list[str], stage: str) -> Decided:
+    return rule.decide(embed_all(embedder, texts, stage))
+
+
+def _outcomes(
+    decided: Decided, calibration: Calibration, false_reject: float, multi_label: bool
+) -> np.ndarray:
+    """(n, n_classes + 1): the labels given, and last whether the text is accepted at all."""
+    accepted = (decided.novelty <= conformal(np.array(calibration.novelty), false_reject).novelty)[:, None]
+    return np.hstack([decided.chosen(multi_label) & accepted, accepted])
+
+
+def _cross_fit(plan: Plan, targets: Targets, positions: Ints, fetch: Fetch) -> list[tuple[Ints, Decided]]:
+    """Each of the rows as a model trained without it, and without its duplicates, sees it."""
+    rows, results = plan.rows, []
+    order = spread_by_class(rows, positions, np.random.default_rng(plan.config.seed))
+    n_folds = min(_N_FOLDS, len(order))
+    for i in range(n_folds):
+        tell(Advance("Cross-fitting", i, n_folds))
+        fold = order[i::n_folds]
+        fitted = ~rows.held_out & ~np.isin(rows.groups, rows.groups[fold])
+        with listening(lambda _: None, alone=True):
+            encoder, head = fit_encoder(plan, targets, fitted, fetch)
+            rule = fit_rule(plan, targets, fitted, encoder, head)
+        results.append((fold, rule.decide(encoder.embed([plan.cleaned[j] for j in fold]).vectors)))
+    return results
