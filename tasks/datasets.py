@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from shiwake.lib.errors import UserError
-from shiwake.lib.tables.columns import Request
+from shiwake.lib.tables.columns import MissingColumn, Request
 from shiwake.lib.tables.labels import MULTI, as_lists
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.lib.tables.parquet import open_parquet, parquet_batches
@@ -43,6 +43,7 @@ class Part(BaseModel, frozen=True):
     columns: list[str]
     multi_label: bool
     n_rows: int
+    n_ids: int
     n_invalid: int
     n_labelled: int
     classes: dict[str, int]
@@ -55,7 +56,7 @@ class Seen(BaseModel, frozen=True):
     source: str
     stamp: str
     sha256: str
-    """Of its rows as read, so the same rows under another name or encoding are recognised."""
+    """Of its rows as read, so that saving it again unchanged, even in another encoding, is no change."""
 
 
 class Manifest(BaseModel, frozen=True):
@@ -65,6 +66,8 @@ class Manifest(BaseModel, frozen=True):
     created: datetime
     parts: list[Part]
     seen: dict[str, Seen]
+    hashes: list[str] = []
+    """Of every file ingested so far, so that a copy under another name adds nothing."""
     cursors: dict[str, tuple[date, date]] = {}
     """For each incremental source, the first and last day of the range that has been fetched."""
     credits: dict[str, str] = {}
@@ -166,7 +169,7 @@ def read_version(
     """Columns were chosen at ingestion, so --text, --label and --id matter only if they name a kept one."""
     stored = list(dict.fromkeys(column for part in manifest.parts for column in part.columns))
     if labelled and "label" not in stored:
-        raise UserError(f"Data set {manifest.name} has no labels. Ingest its source again with --label.")
+        raise MissingColumn(f"Data set {manifest.name} has no labels. Ingest its source again with --label.")
     request = Request(f"Data set {manifest.name}", options, labelled)
     header = [column.removeprefix(KEEP) for column in stored]
     sources = {}
@@ -174,9 +177,9 @@ def read_version(
         if (at := request.find(name, header)) is None:
             raise request.missing([name], header)
         sources[KEEP + name] = stored[at]
-    for column, name in (("text", options.text), ("label", options.label), ("id", options.id)):
-        if name != column and f"{KEEP}{name}" in stored:
-            sources[column] = f"{KEEP}{name}"
+    for column, chosen in (("text", options.text), ("label", options.label), ("id", options.id)):
+        if chosen != column and f"{KEEP}{chosen}" in stored:
+            sources[column] = f"{KEEP}{chosen}"
 
     multi_label = any(part.multi_label for part in manifest.parts) and "label" not in sources
     schema = row_schema(options.keep, (MULTI if multi_label else pa.string()) if labelled else None)

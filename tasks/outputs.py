@@ -40,8 +40,8 @@ def open_output(path: str, schema: pa.Schema, *, n_rows: int | None = None) -> I
         writing = _write_folder(uri, schema)
     elif ending not in WRITERS or is_folder:
         raise UserError(
-            f"Cannot write {path}{', which is a folder' if is_folder else ''}. Give --out a file that ends in "
-            f"{', '.join(WRITERS)}, or end it in / for a folder of Parquet parts."
+            f"Cannot write {path}{', which is a folder' if is_folder else ''}. Give --out a file that "
+            f"ends in {', '.join(WRITERS)}, or end it in / for a folder of Parquet parts."
         )
     else:
         if ending == ".xlsx" and n_rows is not None:
@@ -75,6 +75,8 @@ def _write_folder(uri: str, schema: pa.Schema) -> Iterator[Write]:
             parts.append(folder / f"part-{len(parts):05}-shiwake-{run}.parquet")
             return current.enter_context(write_parquet(parts[-1], schema))
 
+        write_part = start_part()
+
         def write(table: pa.Table) -> None:
             nonlocal write_part, n_rows
             if n_rows >= PART_ROWS * len(parts):
@@ -82,7 +84,6 @@ def _write_folder(uri: str, schema: pa.Schema) -> Iterator[Write]:
             write_part(table)
             n_rows += len(table)
 
-        write_part = start_part()
         yield write
         current.close()
         _publish_parts(uri, parts, n_rows)

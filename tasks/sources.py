@@ -9,7 +9,7 @@ import pyarrow as pa
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Notice, listening, tell
 from shiwake.lib.tables.columns import Request
-from shiwake.lib.tables.labels import as_lists, check_classes, each_label, is_multi
+from shiwake.lib.tables.labels import check_classes, each_label, is_multi, with_label_lists
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.lib.tables.parquet import open_parquet
 from shiwake.lib.tables.reading import READERS, format_of, read_file, row_schema
@@ -77,8 +77,7 @@ def read_labelled(source: str, options: ReadOptions) -> pa.Table:
         check_classes(len(classes), source)
         batches.append(batch)
     if any(is_multi(batch["label"]) for batch in batches):
-        at = batches[0].column_names.index("label")
-        batches = [batch.set_column(at, "label", as_lists(batch["label"])) for batch in batches]
+        batches = [with_label_lists(batch) for batch in batches]
     return pa.concat_tables(batches) if batches else row_schema(options.keep, pa.string()).empty_table()
 
 

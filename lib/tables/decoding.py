@@ -19,7 +19,7 @@ SUGGESTED = ("cp1252", "cp1251", "gb18030", "big5hkscs", "cp949", "euc_jis_2004"
 
 # No decoder gives a lone surrogate, so one can stand for bad bytes until their line is known.
 BAD = "\udcff"
-codecs.register_error("shiwake.mark", lambda error: (BAD, error.end))  # type: ignore[attr-defined]
+codecs.register_error("shiwake.mark", lambda error: (BAD, error.end))
 
 TOO_LONG = f"one record is longer than the limit of {MAX_RECORD_CHARS:,} characters."
 

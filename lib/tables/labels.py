@@ -34,6 +34,14 @@ def each_label(labels: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray
     return pc.list_flatten(labels) if is_multi(labels) else labels.drop_null()
 
 
+def with_label_lists(rows: pa.Table) -> pa.Table:
+    return rows.set_column(rows.column_names.index("label"), "label", as_lists(rows["label"]))
+
+
+def count_values(values: pa.Array | pa.ChunkedArray) -> dict[str, int]:
+    return {item["values"]: item["counts"] for item in values.drop_null().value_counts().to_pylist()}
+
+
 def check_classes(n_classes: int, source: str) -> None:
     if n_classes > MAX_CLASSES:
         raise UserError(

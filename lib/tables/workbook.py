@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import IO
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from shiwake.lib.errors import UserError
 from shiwake.lib.tables.columns import Request, fold
@@ -23,7 +23,7 @@ def read_xlsx(stream: IO[bytes], request: Request) -> Iterator[Cells]:
     except (zipfile.BadZipFile, CalamineError) as error:
         raise UserError(
             f"{request.file} cannot be opened as a workbook ({error}). "
-            "Save it again as .xlsx, with no password."
+            "Save it again as .xlsx, with no password and no stray cell far from the table."
         ) from None
     return batched(read_grid(rows, request))
 
@@ -65,11 +65,14 @@ def _choose_sheet(book: CalamineWorkbook, request: Request) -> Iterator[Row]:
 
 
 def _rows(book: CalamineWorkbook, name: str) -> Iterator[Row]:
-    sheet = book.get_sheet_by_name(name)
-    return ([_to_text(cell) for cell in row] for row in sheet.iter_rows()) if sheet.start else iter(())
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    rows = sheet.iter_rows(preserve_errors=True) if sheet.start else iter(())
+    return ([_to_text(cell) for cell in row] if any(cell != "" for cell in row) else () for row in rows)
 
 
 def _to_text(cell: object) -> str:
+    if isinstance(cell, CellError):
+        return cell.value
     if isinstance(cell, bool):
         return str(cell).upper()
     return (number_text(cell) or "") if isinstance(cell, float) else str(cell)

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ Write = Callable[[pa.Table], None]
 
 # What a spreadsheet takes for the start of a formula, in either width. A plain number is harmless.
 FORMULA = re.compile(r"(?![-+]?[0-9]+(\.[0-9]+)?\Z)(\s*[-=+@－＝＋＠]|[\t\r])")
+NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f])")
 CUT = "…[cut]"
 
 
@@ -69,6 +71,8 @@ def write_xlsx(path: Path, schema: pa.Schema) -> Iterator[Write]:
 
     book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True})
     sheet = book.add_worksheet()
+    # XlsxWriter's own escaping garbles a text in which escapes overlap, such as _x005F_x0041_.
+    sheet._escape_control_characters = partial(NOT_XML.sub, lambda found: f"_x{ord(found[0]):04X}_")
     sheet.freeze_panes(1, 0)
     n_written = n_cut = 0
 

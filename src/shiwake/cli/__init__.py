@@ -9,10 +9,14 @@ from typing import Annotated
 
 import typer
 
+from shiwake.cli import data
 from shiwake.cli.terminal import errors
 from shiwake.lib.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
+app.command()(data.check)
+app.command()(data.ingest)
+app.command()(data.catalogue)
 
 
 @app.callback()

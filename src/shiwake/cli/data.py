@@ -1,0 +1,122 @@
+"""`shiwake check`, `ingest` and `catalogue`."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shiwake.cli.reading import Encoding, Id, Keep, Label, LabelSep, Sheet, Text
+from shiwake.cli.terminal import percent, say, show_table, showing_progress
+
+N_CLASSES_SHOWN = 30
+N_CASES_SHOWN = 10
+N_ROWS_SHOWN = 20
+LANGUAGES = {"en": "English", "ja": "Japanese", "zh": "Chinese", "other": "other or mixed"}
+DAY = ["%Y-%m-%d"]
+
+
+def check(
+    data: Annotated[str, typer.Argument(help="A file, folder, glob, s3:// URI or data set.")],
+    dev: Annotated[str | None, typer.Option(help="Held-out data, to be checked for overlap too.")] = None,
+    encoder: Annotated[str, typer.Option(help="The encoder whose length limit applies.")] = "auto",
+    everything: Annotated[bool, typer.Option("--all", help="List every class, case and row.")] = False,
+    text: Text = "text",
+    label: Label = "label",
+    label_sep: LabelSep = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> None:
+    """Show class sizes and the rows that need attention before training."""
+    from shiwake.lib.tables.options import ReadOptions
+    from shiwake.tasks.checking import check_source
+
+    options = ReadOptions(text=text, label=label, label_sep=label_sep, encoding=encoding, sheet=sheet)
+    with showing_progress():
+        report = check_source(data, dev, options, encoder)
+
+    kind = "labels, any number a row" if report.multi_label else "classes"
+    say(f"{report.n_rows:,} rows, {report.n_usable:,} usable; {len(report.classes):,} {kind}.")
+    say(f"Language: {LANGUAGES[report.language]}. Texts cut by the encoder: {percent(report.cut_share)}.")
+    classes = [(name, f"{n:,}", percent(n / report.n_usable)) for name, n in report.classes.items()]
+    if len(classes) > N_CLASSES_SHOWN and not everything:
+        half = N_CLASSES_SHOWN // 2
+        classes[half:-half] = [(f"… {len(classes) - 2 * half:,} more (--all)", "", "")]
+    show_table(("Class", "Rows", "Share"), classes)
+    for finding in report.findings:
+        say(f"{finding.summary}. {finding.remedy}")
+        cases = finding.cases if everything else finding.cases[:N_CASES_SHOWN]
+        for case in cases:
+            say(f"  {case.describe(None if everything else N_ROWS_SHOWN)}")
+        if len(cases) < len(finding.cases):
+            say(f"  … {len(finding.cases) - len(cases):,} more (--all)")
+        say("")
+    if not report.findings:
+        say("Nothing needs attention.")
+
+
+def ingest(
+    source: Annotated[
+        str,
+        typer.Argument(help="A file, folder, glob, s3:// URI, arxiv:cs.CL,cs.AI or a name in the catalogue."),
+    ],
+    name: Annotated[str, typer.Option(help="The data set to make or add to.")],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Leave out of the new version what this source brought before.")
+    ] = False,
+    since: Annotated[datetime | None, typer.Option(formats=DAY, help="arXiv: the first day.")] = None,
+    until: Annotated[datetime | None, typer.Option(formats=DAY, help="arXiv: the last day.")] = None,
+    data_dir: Annotated[
+        Path | None, typer.Option(help="Read a public data set from this folder instead of downloading it.")
+    ] = None,
+    text: Text = "text",
+    label: Label = "label",
+    id_column: Id = None,
+    keep: Keep = None,
+    label_sep: LabelSep = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> None:
+    """Store a source's rows as a new version of a data set."""
+    from shiwake.flows.ingest import ingest as ingest_flow
+    from shiwake.flows.run import run_flow
+    from shiwake.lib.tables.options import ReadOptions
+
+    options = ReadOptions(
+        text=text,
+        label=label,
+        id=id_column,
+        keep=tuple(keep or ()),
+        label_sep=label_sep,
+        encoding=encoding,
+        sheet=sheet,
+    )
+    first, last = (day.date() if day else None for day in (since, until))
+    with showing_progress():
+        result = run_flow(ingest_flow, source, name, options, first, last, data_dir, replace)
+
+    manifest = result.manifest
+    change = (
+        f"{result.n_added:,} rows read, {result.n_removed:,} replaced" if result.is_new else "nothing new"
+    )
+    say(f"{name}/{manifest.version}: {manifest.n_rows:,} rows, {len(manifest.classes):,} classes ({change}).")
+    if manifest.splits:
+        say("Splits: " + ", ".join(f"{name}:{split} ({n:,})" for split, n in manifest.splits.most_common(10)))
+    if n_invalid := sum(part.n_invalid for part in manifest.parts):
+        say(f"Damaged rows, marked invalid: {n_invalid:,}. `shiwake check {name}` lists them.")
+    if result.n_lingering:
+        say(
+            f"Rows kept although their file no longer has them: {result.n_lingering:,}. --replace drops them."
+        )
+    for credit in manifest.credits.values():
+        say(f"Credit: {credit}")
+
+
+def catalogue() -> None:
+    """List the public data sets that `ingest` knows by name."""
+    from shiwake.lib import catalogue as public
+
+    entries = public.catalogue().items()
+    show_table(
+        ("Name", "Licence", "Credit"), ((name, entry.licence, entry.credit) for name, entry in entries)
+    )

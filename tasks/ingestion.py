@@ -1,0 +1,192 @@
+"""A delivery into a new version of a data set: store its parts, then commit a manifest that lists them."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from shiwake.lib.errors import UserError
+from shiwake.lib.progress import Advance, tell
+from shiwake.lib.tables.labels import check_classes, count_values, each_label, is_multi, with_label_lists
+from shiwake.lib.tables.reading import KEEP
+from shiwake.lib.tables.replacing import find_replaced
+from shiwake.lib.tables.writing import write_parquet
+from shiwake.tasks.datasets import Manifest, Part, Seen, folder_of, load_manifest, part_uri, read_part
+from shiwake.tasks.deliveries import Delivery
+from shiwake.tasks.step import step
+from shiwake.tasks.storage import staging, store
+
+
+@dataclass(frozen=True)
+class Ingested:
+    manifest: Manifest
+    is_new: bool
+    n_added: int = 0
+    n_removed: int = 0
+    """Rows that newer ones replaced."""
+    n_lingering: int = 0
+    """Rows that a changed file no longer has, and the data set still does."""
+
+
+class _LabelsBecameLists(Exception):
+    pass
+
+
+@step
+def store_parts(name: str, delivery: Delivery, stored: Manifest | None) -> list[tuple[Part, Seen]]:
+    """A part for each piece that has rows and may have changed since stored. No version lists it yet."""
+    n_read = 0
+
+    def counted(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        nonlocal n_read
+        for batch in batches:
+            n_read += len(batch)
+            tell(Advance("Reading rows", n_read))
+            yield batch
+
+    parts = []
+    with staging(folder_of(name)) as folder:
+        for piece in delivery.pieces:
+            before = stored.seen.get(piece.file) if stored else None
+            if before and before.stamp == piece.stamp:
+                continue
+            # A file stays in the source that first brought it, however it is named later.
+            source = before.source if before else delivery.source
+            try:
+                part = _store_part(name, source, piece.file, counted(piece.read()), folder)
+            except _LabelsBecameLists:
+                part = _store_part(name, source, piece.file, map(with_label_lists, piece.read()), folder)
+            if part:
+                parts.append((part, Seen(source=source, stamp=piece.stamp or "", sha256=part.sha256)))
+    return parts
+
+
+@step
+def commit_version(
+    name: str, delivery: Delivery, parts: list[tuple[Part, Seen]], *, replace: bool
+) -> Ingested:
+    """Whoever creates the next manifest first wins; the other merges again on top of it."""
+    while True:
+        result = _merge(name, load_manifest(name), delivery, parts, replace)
+        uri = result.manifest.uri
+        if not result.is_new or store(uri).create(uri, result.manifest.model_dump_json(indent=1).encode()):
+            return result
+
+
+def _merge(
+    name: str, stored: Manifest | None, delivery: Delivery, arrived: list[tuple[Part, Seen]], replace: bool
+) -> Ingested:
+    base = stored or Manifest(name=name, version=0, created=datetime.now(UTC), parts=[], seen={})
+    old, seen, hashes = base.parts, base.seen, set(base.hashes)
+    if replace:
+        files = {piece.file for piece in delivery.pieces}
+        gone = {file for file, was in seen.items() if was.source == delivery.source or file in files}
+        old = [part for part in old if part.file not in gone]
+        seen = {file: was for file, was in seen.items() if file not in gone}
+        hashes = {was.sha256 for was in seen.values()}
+    arrived = [
+        (part, now)
+        for part, now in arrived
+        if (seen[part.file].sha256 != now.sha256 if part.file in seen else now.sha256 not in hashes)
+    ]
+    new = [part for part, _ in arrived]
+
+    both = old + new
+    masks = find_replaced(
+        both, len(old), lambda i: read_part(part_uri(name, both[i]), ["id", "text", "invalid"])
+    )
+    left = [_without(name, part, masks[i]) if i in masks else part for i, part in enumerate(both)]
+    parts = [part for part in left if part]
+    if not parts:
+        raise UserError(f"{delivery.source} has no rows, so there is nothing to store. Check the source.")
+    if sorted(part.sha256 for part in parts) == sorted(part.sha256 for part in base.parts):
+        return Ingested(base, is_new=False)
+
+    manifest = Manifest(
+        name=name,
+        version=base.version + 1,
+        created=datetime.now(UTC),
+        parts=parts,
+        seen=seen | {part.file: now for part, now in arrived},
+        hashes=sorted(hashes | {part.sha256 for part in new}),
+        cursors=base.cursors
+        | {key: _join(base.cursors.get(key), days) for key, days in delivery.cursors.items()},
+        credits=base.credits | ({delivery.source: delivery.credit} if delivery.credit else {}),
+    )
+    check_classes(len(manifest.classes), f"With {delivery.source}, data set {name}")
+    n_added = sum(part.n_rows for part in new)
+    changed = {part.file for part, now in arrived if now.stamp}
+    n_lingering = sum(part.n_rows for part in left[: len(old)] if part and part.file in changed)
+    return Ingested(manifest, True, n_added, base.n_rows + n_added - manifest.n_rows, n_lingering)
+
+
+def _join(before: tuple[date, date] | None, now: tuple[date, date]) -> tuple[date, date]:
+    """Two ranges of days as one, or the later if there is a gap between them."""
+    earlier, later = sorted([before or now, now])
+    return later if later[0] > earlier[1] else (earlier[0], max(earlier[1], later[1]))
+
+
+def _without(name: str, part: Part, replaced: NDArray[np.bool_]) -> Part | None:
+    def batches() -> Iterator[pa.Table]:
+        start = 0
+        for batch in read_part(part_uri(name, part)):
+            yield batch.filter(~replaced[start : start + len(batch)])
+            start += len(batch)
+
+    if replaced.all():
+        return None
+    with staging(folder_of(name)) as folder:
+        return _store_part(name, part.source, part.file, batches(), folder)
+
+
+def _store_part(name: str, source: str, file: str, batches: Iterable[pa.Table], folder: Path) -> Part | None:
+    batches = filter(len, batches)
+    if (first := next(batches, None)) is None:
+        return None
+    columns = [column for column in first.column_names if column != "source"]
+    labelled = "label" in columns
+    multi_label = labelled and is_multi(first["label"])
+    classes: Counter[str] = Counter()
+    splits: Counter[str] = Counter()
+    counts = Counter(n_rows=0, n_ids=0, n_invalid=0, n_labelled=0)
+    path = folder / "part"
+    with write_parquet(path, first.select(columns).schema) as write:
+        for batch in chain([first], batches):
+            if labelled:
+                if is_multi(batch["label"]) and not multi_label:
+                    raise _LabelsBecameLists
+                classes.update(count_values(each_label(batch["label"])))
+                check_classes(len(classes), file)
+            if f"{KEEP}split" in columns:
+                splits.update(count_values(batch[f"{KEEP}split"]))
+            counts.update(
+                n_rows=len(batch),
+                n_ids=pc.count(batch["id"]).as_py(),
+                n_invalid=pc.sum(batch["invalid"]).as_py(),
+                n_labelled=pc.count(batch["label"]).as_py() if labelled else 0,
+            )
+            write((with_label_lists(batch) if multi_label else batch).select(columns))
+    with path.open("rb") as written:
+        sha256 = hashlib.file_digest(written, "sha256").hexdigest()
+    part = Part(
+        sha256=sha256,
+        source=source,
+        file=file,
+        columns=columns,
+        multi_label=multi_label,
+        classes=classes,
+        splits=splits,
+        **counts,
+    )
+    uri = part_uri(name, part)
+    if store(uri).stat(uri) is None:
+        store(uri).put(path, uri)
+    return part
