@@ -18,6 +18,10 @@ SILENT = {
 
 def silence() -> None:
     os.environ.update(SILENT)
+    direct = (os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "localhost").split(",")  # noqa: SIM112
+    if "127.0.0.1" not in direct and "*" not in direct:
+        # Otherwise what goes to the embedded servers would go to the company's proxy.
+        os.environ.update(dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join([*direct, "127.0.0.1"])))
     if not os.environ.get("RAY_ADDRESS"):
         # Keeps a one-machine Ray on loopback. A node of a real cluster needs its own address.
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")

@@ -35,3 +35,18 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("needs the public data sets: set SHIWAKE_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    from tests import tiny
+
+    return tiny.write_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory, tiny_encoder):
+    """Trained on tiny.labelled() with the default settings. Tests leave its folder as it is."""
+    from tests import tiny
+
+    return tiny.train(tmp_path_factory.mktemp("model"), tiny_encoder)

@@ -1,0 +1,45 @@
+"""A Prefect server on the state folder, for the length of one job."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from filelock import FileLock
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
+from prefect.server.api.server import SubprocessASGIServer
+from prefect.settings import temporary_settings
+
+from shiwake.lib.progress import Advance, tell
+from shiwake.tasks.home import home
+
+_START_TIMEOUT_S = 300  # the first start builds the database
+
+
+@contextmanager
+def embedded_prefect() -> Iterator[None]:
+    folder = home("prefect")
+    password = f"shiwake:{secrets.token_hex()}"  # loopback is open to every user of the machine
+    settings: dict[Any, Any] = {
+        "PREFECT_HOME": folder,
+        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{folder / 'prefect.db'}",
+        "PREFECT_SERVER_API_AUTH_STRING": password,
+        "PREFECT_API_AUTH_STRING": password,
+        "PREFECT_SERVER_MEMO_STORE_PATH": folder / "memo_store.toml",
+        "PREFECT_API_BLOCKS_REGISTER_ON_START": False,
+    }
+    server = SubprocessASGIServer()
+    try:
+        tell(Advance("Starting Prefect", 0, 1))
+        with temporary_settings(settings), FileLock(folder / "start.lock"):
+            server.start(_START_TIMEOUT_S)
+        tell(Advance("Starting Prefect", 1, 1))
+        with temporary_settings(settings | {"PREFECT_API_URL": server.api_url}):
+            try:
+                yield
+            finally:  # while the server can still take what they hold
+                APILogWorker.drain_all()
+                EventsWorker.drain_all()
+    finally:
+        server.stop()
