@@ -1,5 +1,6 @@
 """How long work tells whoever is watching. The CLI draws bars; by default nobody listens."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -33,6 +34,20 @@ _listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=(
 def tell(event: Event) -> None:
     for listener in _listeners.get():
         listener(event)
+
+
+def throttled(listener: Listener, interval_s: float = 0.5) -> Listener:
+    """For a listener in another process: passes on a stage's first and last step, and a few between."""
+    last: dict[str, float] = {}
+
+    def hear(event: Event) -> None:
+        if isinstance(event, Advance) and event.done != event.total:
+            if event.stage in last and time.monotonic() - last[event.stage] < interval_s:
+                return
+            last[event.stage] = time.monotonic()
+        listener(event)
+
+    return hear
 
 
 @contextmanager

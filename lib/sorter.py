@@ -156,6 +156,10 @@ class Tally:
         self.statuses: Counter[str] = Counter()
         self.classes: Counter[str] = Counter()
 
+    @property
+    def n_rows(self) -> int:
+        return self.statuses.total()
+
     def add(self, results: pa.Table) -> None:
         labels = pc.list_flatten(results[4]) if results.column_names[4] == "labels" else results[4]
         for counter, column in (self.statuses, results["status"]), (self.classes, labels.drop_null()):

@@ -9,11 +9,16 @@ from typing import Annotated
 
 import typer
 
-from shiwake.cli import data
+from shiwake.cli import data, models, scoring, training
 from shiwake.cli.terminal import errors
 from shiwake.lib.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
+app.command()(training.train)
+app.command()(scoring.classify)
+app.command()(scoring.evaluate)
+app.add_typer(models.app, name="models")
+app.command()(models.ui)
 app.command()(data.check)
 app.command()(data.ingest)
 app.command()(data.catalogue)

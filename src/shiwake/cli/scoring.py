@@ -1,0 +1,103 @@
+"""`shiwake classify` and `evaluate`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shiwake.cli.reading import Encoding, Id, Keep, Label, LabelSep, Sheet, Text
+from shiwake.cli.terminal import percent, say, show_table, showing_progress
+from shiwake.cli.training import N_WEAKEST, show_weakest
+
+if TYPE_CHECKING:
+    from shiwake.lib.sorter import Tally
+
+N_CLASSES_SHOWN = 10
+
+ModelRef = Annotated[str, typer.Option("--model", help="NAME, NAME@alias, NAME/3 or a model's folder.")]
+FalseReject = Annotated[
+    float | None,
+    typer.Option(help="The share of known texts that may be called unknown.", show_default="the model's"),
+]
+Threshold = Annotated[
+    str | None, typer.Option(help="auto or valley, which are fitted to these texts, or a novelty.")
+]
+
+
+def classify(
+    dump: Annotated[str, typer.Argument(help="A file, folder, glob, s3:// URI or data set.")],
+    model: ModelRef,
+    out: Annotated[str, typer.Option(help="A .parquet, .jsonl, .csv, .tsv or .xlsx file, or a folder.")],
+    false_reject: FalseReject = None,
+    threshold: Threshold = None,
+    text: Text = "text",
+    id_column: Id = None,
+    keep: Keep = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> None:
+    """Give each row of a dump a class, or unknown."""
+    from shiwake.lib.tables.options import ReadOptions
+    from shiwake.tasks.registry import open_model
+    from shiwake.tasks.scoring import classify_dump
+
+    options = ReadOptions(text=text, id=id_column, keep=tuple(keep or ()), encoding=encoding, sheet=sheet)
+    with showing_progress():
+        tally = classify_dump(dump, open_model(model), out, options, false_reject, threshold)
+    show_tally(tally, out)
+
+
+def show_tally(tally: "Tally", out: str) -> None:
+    n = tally.n_rows
+    statuses = ", ".join(
+        f"{count:,} {status} ({count / n:.1%})" for status, count in tally.statuses.most_common()
+    )
+    say(f"Wrote {n:,} rows to {out}{': ' * bool(n)}{statuses}.")
+    if tally.n_truncated:
+        say(f"Too long to be read to the end, and marked truncated: {tally.n_truncated:,}.")
+    if (share := tally.threshold.unknown_share) is not None:
+        say(f"An estimated {percent(share)} of this dump belongs to no class.")
+    if commonest := tally.classes.most_common(N_CLASSES_SHOWN):
+        rows = [(label, f"{count:,}", percent(count / n)) for label, count in commonest]
+        show_table(("Commonest classes", "Rows", "Share"), rows)
+
+
+def evaluate(
+    data: Annotated[
+        str, typer.Argument(help="Labelled texts. A label that the model lacks counts as unknown.")
+    ],
+    model: ModelRef,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="List every class.")] = False,
+    false_reject: FalseReject = None,
+    threshold: Threshold = None,
+    text: Text = "text",
+    label: Label = "label",
+    label_sep: LabelSep = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> None:
+    """Measure a model on labelled texts."""
+    from shiwake.lib.tables.options import ReadOptions
+    from shiwake.tasks.registry import open_model
+    from shiwake.tasks.scoring import evaluate_source
+
+    options = ReadOptions(text=text, label=label, label_sep=label_sep, encoding=encoding, sheet=sheet)
+    with showing_progress():
+        found = evaluate_source(data, open_model(model), options, false_reject, threshold)
+    if as_json:
+        typer.echo(found.model_dump_json())
+        return
+    skipped = f", {found.n_skipped:,} skipped for lack of a text or label" * bool(found.n_skipped)
+    say(f"Rows: {found.n_known:,} of the model's classes, {found.n_unknown:,} of others{skipped}.")
+    closed = "Accuracy" if found.exact_match is None else "Exact match"
+    figures = {
+        "Accuracy, unknown being a class": found.accuracy,
+        "Macro-F1, unknown being a class": found.macro_f1,
+        "Micro-F1, unknown being a class": found.micro_f1,
+        f"{closed} without rejection": found.known_accuracy,
+        "Known texts called unknown": found.false_reject_rate,
+        "Unknown texts called unknown": found.unknown_recall,
+        "AUROC of known against unknown": found.auroc,
+    }
+    show_table(("Figure", "Value"), ((name, percent(value)) for name, value in figures.items()))
+    show_weakest(found.classes, None if everything else N_WEAKEST)

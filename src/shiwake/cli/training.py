@@ -1,0 +1,116 @@
+"""`shiwake train`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shiwake.cli.reading import Encoding, Label, LabelSep, Sheet, Text
+from shiwake.cli.terminal import percent, say, show_table, showing_progress
+
+if TYPE_CHECKING:
+    from shiwake.lib.metrics import ClassFigures
+    from shiwake.tasks.versions import Registered
+
+N_WEAKEST, N_NAMED = 5, 20
+
+
+class Engine(StrEnum):
+    auto = "auto"
+    local = "local"
+    ray = "ray"
+
+
+def train(
+    data: Annotated[str, typer.Argument(help="A file, folder, glob, s3:// URI or data set.")],
+    name: Annotated[str, typer.Option(help="The model to make, or to add a version to.")],
+    dev: Annotated[str | None, typer.Option(help="Labelled texts to hold out, in place of a share.")] = None,
+    encoder: Annotated[
+        str | None,
+        typer.Option(
+            help="A Hugging Face name or folder, bigru, han, tfidf or fasttext.", show_default="by language"
+        ),
+    ] = None,
+    method: Annotated[
+        str | None,
+        typer.Option(
+            help="adacos, frozen, softmax, same-label, arcface, cosface or supcon.",
+            show_default="adacos; softmax for multi-label",
+        ),
+    ] = None,
+    false_reject: Annotated[
+        float | None,
+        typer.Option(help="The share of known texts that may be called unknown.", show_default="0.05"),
+    ] = None,
+    seed: Annotated[int | None, typer.Option(show_default="0")] = None,
+    unlabelled: Annotated[str | None, typer.Option(help="Texts for an unsupervised first stage.")] = None,
+    config: Annotated[Path | None, typer.Option(help="A YAML file of further settings.")] = None,
+    workers: Annotated[int, typer.Option(min=1, help="Ray Train workers, data-parallel.")] = 1,
+    gpus: Annotated[
+        float | None, typer.Option(min=0, help="For each Ray worker.", show_default="1 if there are any")
+    ] = None,
+    engine: Annotated[Engine, typer.Option(help="auto: Ray for a cluster or several workers.")] = Engine.auto,
+    text: Text = "text",
+    label: Label = "label",
+    label_sep: LabelSep = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> None:
+    """Train a model and register it. It becomes the champion if it is the first, or passes the gate."""
+    from shiwake.flows.run import run_flow
+    from shiwake.flows.train import train as train_flow
+    from shiwake.lib.config import Config
+    from shiwake.lib.tables.options import ReadOptions
+    from shiwake.tasks.engine import Resources, trains_on_ray
+
+    settings = Config.read(config, encoder=encoder, method=method, false_reject=false_reject, seed=seed)
+    options = ReadOptions(text=text, label=label, label_sep=label_sep, encoding=encoding, sheet=sheet)
+    arguments = data, name, settings, options, dev, unlabelled, engine.value
+    with showing_progress():
+        made = run_flow(
+            train_flow,
+            *arguments,
+            Resources(workers=workers, gpus=gpus),
+            orchestrate=trains_on_ray(engine.value, workers),
+        )
+    show_training(made)
+    show_verdict(made)
+
+
+def show_training(made: "Registered") -> None:
+    config, summary, n_classes = made.manifest.config, made.manifest.summary, len(made.manifest.classes)
+    say(f"Trained {made.ref}: {n_classes:,} classes, {config.method} on {config.encoder}.")
+    counts = {
+        "fitted": summary.n_fit,
+        "held out": summary.n_held_out,
+        "also scored by cross-fitting": summary.n_cross_fitted,
+        "skipped for lack of a text or label": summary.n_skipped,
+    }
+    say(f"Rows: {', '.join(f'{n:,} {what}' for what, n in counts.items() if n)}.")
+    figure = "Exact match" if made.manifest.multi_label else "Accuracy"
+    say(f"{figure} on rows not trained on, before rejection: {percent(summary.accuracy)}.")
+    say(f"Of those, called unknown: {percent(summary.rejected_share)} (asked: {config.false_reject:.1%}).")
+    if summary.int8_disagreement is not None:
+        path = "int8" if "int8" in made.manifest.paths else "float32"
+        say(f"Scores in {path} on a CPU; int8 changed {percent(summary.int8_disagreement)} of decisions.")
+    show_weakest(summary.classes)
+    if unmeasured := [c.label for c in summary.classes if c.f1 is None]:
+        named = [f"{label} ({summary.class_sizes[label]})" for label in unmeasured[:N_NAMED]]
+        more = f" and {len(unmeasured) - N_NAMED:,} more" * (len(unmeasured) > N_NAMED)
+        say(f"Not measurable, with no row to spare (rows fitted): {', '.join(named)}{more}.")
+
+
+def show_weakest(classes: "list[ClassFigures]", n: int | None = N_WEAKEST) -> None:
+    weakest = sorted((c for c in classes if c.f1 is not None), key=lambda c: c.f1 or 0)[:n]
+    rows = [(c.label, f"{c.n_rows:,}", *map(percent, (c.precision, c.recall, c.f1))) for c in weakest]
+    if rows:
+        show_table(("Weakest classes", "Rows", "Precision", "Recall", "F1"), rows)
+
+
+def show_verdict(made: "Registered") -> None:
+    if made.verdict.passed:
+        say(f"{made.ref} is the champion: {made.verdict.reason}.")
+    else:
+        say(f"{made.ref} is not the champion: {made.verdict.reason}.")
+        say(f"To use it anyway: shiwake models promote {made.ref}")

@@ -1,0 +1,137 @@
+"""Runs a function as a Ray job, and passes on what it tells.
+
+The job's driver is a process of its own: a child of this one, or one that the Jobs API starts when
+RAY_ADDRESS is an http address. Either way it reads its call from a work folder and writes its outcome there.
+"""
+
+import json
+import logging
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from collections import deque
+from collections.abc import Generator
+from contextlib import closing, suppress
+from dataclasses import asdict
+from pathlib import PurePath
+from pkgutil import resolve_name
+from shlex import quote
+from typing import Any
+
+from shiwake.lib import progress
+from shiwake.lib.errors import UserError
+from shiwake.lib.progress import Event, listening, tell
+from shiwake.tasks.cluster import connected
+from shiwake.tasks.storage import read_bytes, store
+from shiwake.tasks.work import scratch
+
+_logger = logging.getLogger(__name__)
+_EVENT = "shiwake-event "
+_STOP_TIMEOUT_S, _POLL_S = 30, 0.5
+
+
+def run_job(function: str, *args: Any) -> Any:
+    """Calls "module:function" with Ray connected. The job ends when this call does, however that happens."""
+    address = os.environ.get("RAY_ADDRESS", "")
+    if address.startswith("ray://"):
+        raise UserError(
+            "A ray:// connection loses its work when it drops. Set RAY_ADDRESS to http://HEAD:8265."
+        )
+    with scratch() as folder:
+        store(folder).create(f"{folder}/call", pickle.dumps((function, args)))
+        last: deque[str] = deque(maxlen=30)
+        with closing(_submitted(folder, address) if "://" in address else _spawned(folder)) as lines:
+            for line in lines:
+                _, is_event, rest = line.partition(_EVENT)
+                if is_event:
+                    (kind, fields), _ = json.JSONDecoder().raw_decode(rest)
+                    tell(getattr(progress, kind)(**fields))
+                else:
+                    last.append(line.rstrip())
+                    _logger.info(line.rstrip())
+        if store(folder).stat(f"{folder}/outcome") is None:
+            raise UserError(
+                "The Ray job ended with no result. On a cluster, SHIWAKE_WORK must name an s3:// URI or a "
+                "folder that every node can reach. The job's last lines:\n" + "\n".join(last)
+            )
+        error, result = pickle.loads(read_bytes(f"{folder}/outcome"))
+    if error:
+        raise error
+    return result
+
+
+def _spawned(folder: str) -> Generator[str, None, None]:
+    command = [sys.executable, "-m", __name__, folder, "--until-input-ends"]
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    # In a session of its own, so that Ctrl-C does not reach Ray's processes before the driver stops them.
+    driver = subprocess.Popen(command, encoding="utf-8", errors="replace", start_new_session=True, **pipes)
+    try:
+        yield from driver.stdout or ()
+    finally:
+        try:
+            driver.communicate(timeout=_STOP_TIMEOUT_S)
+        except subprocess.TimeoutExpired:
+            driver.kill()
+
+
+def _submitted(folder: str, address: str) -> Generator[str, None, None]:
+    from ray.job_submission import JobSubmissionClient
+
+    try:
+        jobs = JobSubmissionClient(address)
+    except (OSError, RuntimeError) as error:
+        raise UserError(
+            f"Cannot reach Ray at {address}: {error} Check RAY_ADDRESS and RAY_AUTH_TOKEN."
+        ) from None
+    job = jobs.submit_job(
+        entrypoint=f"python -m {__name__} {quote(folder)}", submission_id=f"shiwake-{PurePath(folder).name}"
+    )
+    has_ended, n_read = False, 0
+    try:
+        while not has_ended:
+            time.sleep(_POLL_S)
+            has_ended = jobs.get_job_status(job).is_terminal()
+            lines = jobs.get_job_logs(job).split("\n")[: None if has_ended else -1]
+            yield from lines[n_read:]
+            n_read = len(lines)
+    finally:
+        deadline = time.monotonic() + _STOP_TIMEOUT_S
+        with suppress(OSError, RuntimeError):
+            while jobs.stop_job(job) and time.monotonic() < deadline:  # it only asks, and is False once done
+                time.sleep(_POLL_S)
+
+
+def _drive(folder: str, *, watch_input: bool) -> None:
+    def stop_with_parent() -> None:
+        os.read(0, 1)  # returns when the parent closes the pipe, or dies
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    def pass_on(event: Event) -> None:
+        with suppress(OSError):
+            print(f"{_EVENT}{json.dumps([type(event).__name__, asdict(event)])}\n", end="", flush=True)
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if watch_input:
+        threading.Thread(target=stop_with_parent, daemon=True).start()
+    outcome: tuple[Exception | None, Any]
+    with listening(pass_on):
+        tell(progress.Advance("Starting Ray", 0, 1))
+        with connected():
+            tell(progress.Advance("Starting Ray", 1, 1))
+            try:
+                function, args = pickle.loads(read_bytes(f"{folder}/call"))
+                outcome = None, resolve_name(function)(*args)
+            except UserError as error:
+                outcome = UserError(str(error)), None
+            except Exception:
+                outcome = RuntimeError(f"The Ray job failed:\n{traceback.format_exc()}"), None
+            store(folder).create(f"{folder}/outcome", pickle.dumps(outcome))
+
+
+if __name__ == "__main__":
+    _drive(sys.argv[1], watch_input="--until-input-ends" in sys.argv)

@@ -1,0 +1,127 @@
+"""MLflow's runs: on the server that MLFLOW_TRACKING_URI names, or else on SQLite in the state folder."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+from unittest.mock import patch
+
+import mlflow
+from filelock import FileLock
+from mlflow import MlflowClient, MlflowException
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
+from mlflow.utils.time import get_current_time_millis
+
+from shiwake.lib.errors import UserError
+from shiwake.lib.progress import Epoch, Event, listening
+from shiwake.tasks.home import home
+
+
+def tracking_uri() -> str:
+    if mlflow.is_tracking_uri_set():
+        return mlflow.get_tracking_uri()
+    return f"sqlite:///{(home('mlflow') / 'mlflow.db').as_posix()}"
+
+
+def is_served() -> bool:
+    return tracking_uri().startswith(("http://", "https://"))
+
+
+def client() -> MlflowClient:
+    return _connect(tracking_uri())
+
+
+@cache
+def _connect(uri: str) -> MlflowClient:
+    # The first call builds the database, which two processes must not do at once. Later calls to a server
+    # wait minutes for it to come back, but a wrong address should not take that long to tell.
+    with (
+        FileLock(home("mlflow") / "schema.lock"),
+        patch.dict(os.environ, MLFLOW_HTTP_REQUEST_MAX_RETRIES="1"),
+    ):
+        try:
+            connected = MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
+            connected.search_registered_models(max_results=1)
+        except MlflowException as error:
+            raise UserError(
+                f"Cannot use MLflow: {error.message.splitlines()[0][:300]} "
+                "Check MLFLOW_TRACKING_URI, or unset it to use the state folder."
+            ) from None
+    return connected
+
+
+def experiment_id(name: str) -> str:
+    mlflow_ = client()
+    if (found := mlflow_.get_experiment_by_name(name)) is None:
+        # Without a server, artifacts would go under whichever folder the command was run in.
+        location = None if is_served() else home("mlflow", "artifacts").as_uri()
+        try:
+            return str(mlflow_.create_experiment(name, location))
+        except MlflowException:  # another process was first
+            if (found := mlflow_.get_experiment_by_name(name)) is None:
+                raise
+    if found.lifecycle_stage != "active":
+        mlflow_.restore_experiment(found.experiment_id)
+    return str(found.experiment_id)
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    experiment_id: str
+
+    def log_params(self, params: Mapping[str, Any]) -> None:
+        """Nested settings get dotted names. Those left at None are left out."""
+        client().log_batch(self.id, params=[Param(key, str(value)) for key, value in _flat(params)])
+
+    def log_metrics(self, metrics: Mapping[str, Any], step: int = 0) -> None:
+        """Of the values that are numbers."""
+        now = get_current_time_millis()
+        numbers = {key: value for key, value in metrics.items() if isinstance(value, int | float)}
+        client().log_batch(self.id, [Metric(key, float(value), now, step) for key, value in numbers.items()])
+
+    def log_table(self, name: str, rows: list[dict[str, Any]]) -> None:
+        """For figures by class: a class's name may hold characters that a metric's may not."""
+        if rows:
+            client().log_table(self.id, {key: [row[key] for row in rows] for key in rows[0]}, f"{name}.json")
+
+    def log_input(self, name: str, uri: str, sha256: str, context: str) -> None:
+        source = json.dumps({"uri": uri, "sha256": sha256}, ensure_ascii=False)
+        dataset = Dataset(name[-250:], sha256[:32], "s3" if uri.startswith("s3://") else "local", source)
+        client().log_inputs(self.id, [DatasetInput(dataset, [InputTag("mlflow.data.context", context)])])
+
+    def hear(self, event: Event) -> None:
+        if isinstance(event, Epoch):
+            self.log_metrics(event.metrics, event.number)
+
+
+def start_run(experiment: str, name: str | None = None, tags: Mapping[str, str] | None = None) -> Run:
+    info = client().create_run(experiment_id(experiment), tags=dict(tags or {}), run_name=name).info
+    return Run(info.run_id, info.experiment_id)
+
+
+@contextmanager
+def recording(
+    experiment: str, name: str | None = None, tags: Mapping[str, str] | None = None
+) -> Iterator[Run]:
+    """A run that takes the block's epochs as metrics, and ends as the block does."""
+    run = start_run(experiment, name, tags)
+    try:
+        with listening(run.hear):
+            yield run
+    except BaseException as error:
+        with suppress(MlflowException):
+            client().set_terminated(run.id, "FAILED" if isinstance(error, Exception) else "KILLED")
+        raise
+    client().set_terminated(run.id)
+
+
+def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        elif value is not None:
+            yield prefix + key, value

@@ -1,0 +1,120 @@
+"""The steps of training one cell."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from shiwake.lib import saved
+from shiwake.lib.check import check_rows
+from shiwake.lib.config import Config
+from shiwake.lib.plan import MAX_UNLABELLED, Plan, make_plan
+from shiwake.lib.progress import Notice, tell
+from shiwake.lib.rows import Labelled
+from shiwake.lib.sorter import sample_texts
+from shiwake.lib.tables.options import ReadOptions
+from shiwake.tasks.datasets import identify, store_roles, stored_roles
+from shiwake.tasks.engine import Resources
+from shiwake.tasks.home import home
+from shiwake.tasks.hub import fetch_encoder
+from shiwake.tasks.jobs import run_job
+from shiwake.tasks.sources import read_batches, read_labelled
+from shiwake.tasks.step import step
+from shiwake.tasks.storage import absolute, staging
+from shiwake.tasks.tracking import Run
+from shiwake.tasks.versions import earlier_roles
+from shiwake.tasks.work import on_this_machine, scratch
+
+
+@dataclass(frozen=True)
+class Source:
+    """Labelled rows, and what a run records of where they came from."""
+
+    rows: pa.Table
+    name: str
+    uri: str
+    sha256: str
+    dataset: str | None
+
+
+@step
+def read_source(source: str, options: ReadOptions) -> Source:
+    if manifest := identify(source):  # by number from here on: an ingest may add a version meanwhile
+        pinned = f"{manifest.name}/{manifest.version}{''.join(source.partition(':')[1:])}"
+        return Source(read_labelled(pinned, options), pinned, manifest.uri, manifest.sha256, manifest.name)
+    rows = read_labelled(source, options)
+    sha256 = hashlib.sha256(json.dumps(Labelled.of(rows)).encode()).hexdigest()
+    return Source(rows, Path(source).name or source, absolute(source), sha256, None)
+
+
+@step
+def check_data(data: Source, dev: Source | None, config: Config) -> None:
+    if len(data.rows):
+        for line in check_rows(data.rows, dev.rows if dev else None, cleaning=config.cleaning).warnings():
+            tell(Notice(line))
+
+
+@step
+def plan_training(
+    name: str, data: Source, dev: Source | None, unlabelled: str | None, options: ReadOptions, config: Config
+) -> Plan:
+    """A text keeps the role that the data set, or an earlier version of the model, gave it."""
+    roles = earlier_roles(name)
+    if data.dataset:
+        roles |= zip(*stored_roles(data.dataset).to_pydict().values(), strict=True)
+    texts = []
+    if unlabelled:
+        texts = sample_texts(read_batches(unlabelled, options, labelled=False), 2 * MAX_UNLABELLED) or [None]
+    plan = make_plan(
+        Labelled.of(data.rows),
+        config,
+        fetch_encoder,
+        dev=Labelled.of(dev.rows) if dev else None,
+        unlabelled=texts,
+        stored_roles=roles,
+    )
+    if data.dataset and not dev:  # with --dev all its rows are fitted, which need not bind the next model
+        roles = plan.rows.roles
+        store_roles(data.dataset, pa.table({"text": list(roles), "role": list(roles.values())}))
+    return plan
+
+
+@step
+def log_plan(run: Run, plan: Plan, data: Source, dev: Source | None) -> None:
+    run.log_params(plan.config.model_dump() | {"dataset": data.name})
+    for source, context in (data, "training"), (dev, "validation"):
+        if source:
+            run.log_input(source.name, source.uri, source.sha256, context)
+
+
+@contextmanager
+def trained(plan: Plan, resources: Resources | None) -> Iterator[Path]:
+    """The model's folder, for the length of the block. Given resources, Ray Train makes it."""
+    with scratch() if resources else staging(str(home("work"))) as storage:
+        folder = train_on_ray(plan, resources, str(storage)) if resources else train_here(plan, Path(storage))
+        with on_this_machine(folder) as local:
+            yield local
+
+
+@step
+def train_here(plan: Plan, folder: Path) -> str:
+    from shiwake.lib.training import train_model
+
+    train_model(plan, folder, fetch_encoder)
+    return str(folder)
+
+
+@step
+def train_on_ray(plan: Plan, resources: Resources, storage: str) -> str:
+    return str(run_job("shiwake.tasks.ray_train:train_cell", plan, resources, storage))
+
+
+@step
+def log_summary(run: Run, folder: Path) -> None:
+    summary = saved.read_manifest(folder).summary
+    run.log_metrics(summary.model_dump())
+    run.log_table("classes", [figures.model_dump() for figures in summary.classes])

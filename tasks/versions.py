@@ -1,0 +1,164 @@
+"""Changes to the registry: new versions, the champion and its history."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import FileLock
+from mlflow import MlflowException
+
+from shiwake.lib import saved
+from shiwake.lib.errors import UserError
+from shiwake.lib.gate import Verdict, compare
+from shiwake.lib.model import Model
+from shiwake.tasks.home import home
+from shiwake.tasks.pyfunc import DATA, log_model
+from shiwake.tasks.registry import CHAMPION, aliases_of, check_name, find_version, open_version, versions_of
+from shiwake.tasks.step import step
+from shiwake.tasks.tracking import Run, client
+
+_FORMER, _N_FORMER = "shiwake.former_champions", 200  # a tag of the model: their numbers, the latest last
+_OURS = "shiwake.format"
+
+
+@dataclass(frozen=True)
+class Registered:
+    name: str
+    version: str
+    run_id: str
+    verdict: Verdict
+    manifest: saved.Manifest
+
+    @property
+    def ref(self) -> str:
+        return f"{self.name}/{self.version}"
+
+
+@dataclass(frozen=True)
+class Listed:
+    ref: str
+    aliases: list[str]
+    created: datetime
+    tags: dict[str, str]
+
+
+@step
+def register(name: str, folder: Path, run: Run) -> Registered:
+    """The version appears once its files are whole, and is champion if it is the first or passes the gate."""
+    model, mlflow_ = Model(folder), client()
+    logged, summary = log_model(run, model), model.manifest.summary
+    with _changing(name):
+        verdict = _challenge(name, model)
+        tags = {
+            _OURS: saved.FORMAT,
+            "encoder": model.config.encoder,
+            "method": model.config.method,
+            "classes": len(model.classes),
+            "accuracy": "" if summary.accuracy is None else f"{summary.accuracy:.1%}",
+            "gate": f"{'passed' if verdict.passed else 'refused'}: {verdict.reason}"[:2000],
+        }
+        with suppress(MlflowException):  # it exists; any other fault shows in the next call
+            mlflow_.create_registered_model(name)
+        made = mlflow_.create_model_version(
+            name, logged.artifact_location, run.id, tags, model_id=logged.model_id
+        )
+        with TemporaryDirectory() as stamp:
+            Path(stamp, saved.VERSION).write_text(str(made.version), encoding="utf-8")
+            mlflow_.log_model_artifacts(logged.model_id, stamp, DATA)
+        mlflow_.set_tag(run.id, "gate", tags["gate"])
+        mlflow_.set_tag(run.id, "model", f"{name}/{made.version}")
+        if verdict.passed:
+            _crown(name, str(made.version))
+    return Registered(name, str(made.version), run.id, verdict, model.manifest)
+
+
+def promote(ref: str) -> str:
+    """Makes that version the champion, whatever the gate said."""
+    version = find_version(ref)
+    open_version(version)  # refuses one that is incomplete
+    with _changing(version.name):
+        _crown(version.name, str(version.version))
+    return f"{version.name}/{version.version}"
+
+
+def roll_back(name: str) -> str:
+    """Restores the champion before the present one. Each further call goes one further back."""
+    with _changing(name):
+        present, versions = str(find_version(name).version), versions_of(name)
+        former = [number for number in _former(name) if number in versions]
+        while former and former[-1] == present:
+            former.pop()
+        if not former:
+            raise UserError(
+                f"{name} had no champion before version {present}. "
+                f"Choose one with `shiwake models promote {name}/N`."
+            )
+        open_version(versions[former[-1]])
+        client().set_registered_model_alias(name, CHAMPION, former[-1])
+        client().set_registered_model_tag(name, _FORMER, " ".join(former[:-1]))
+    return f"{name}/{former[-1]}"
+
+
+def list_versions(name: str | None = None) -> list[Listed]:
+    if name is None:
+        pages = [client().search_registered_models()]
+        while pages[-1].token:
+            pages.append(client().search_registered_models(page_token=pages[-1].token))
+        names = [m.name for page in pages for m in page if any(_OURS in v.tags for v in m.latest_versions)]
+        return [listed for name in sorted(names) for listed in list_versions(name)]
+    if not (versions := versions_of(name)):
+        find_version(name)  # says that there is none
+    aliases = aliases_of(name)
+    return [
+        Listed(
+            f"{name}/{number}",
+            [alias for alias, target in aliases.items() if target == number],
+            datetime.fromtimestamp(version.creation_timestamp / 1000),
+            version.tags,
+        )
+        for number, version in versions.items()
+    ]
+
+
+def earlier_roles(name: str) -> dict[str, str]:
+    """Each text's role in the champion or, failing that, in the latest version."""
+    roles: dict[str, str] = {}
+    if versions := versions_of(name):
+        for number in list(versions)[-1], aliases_of(name).get(CHAMPION):
+            if number in versions:
+                with suppress(UserError):  # a damaged version must not stand in the way of a new one
+                    roles |= open_version(versions[number]).rows.roles
+    return roles
+
+
+@contextmanager
+def _changing(name: str) -> Iterator[None]:
+    check_name(name)
+    with FileLock(home("mlflow", "locks") / f"{name}.lock"):
+        yield
+
+
+def _challenge(name: str, challenger: Model) -> Verdict:
+    versions = versions_of(name)
+    if not versions or (number := aliases_of(name).get(CHAMPION)) is None:
+        return Verdict(True, "there is no champion yet")
+    try:
+        champion = open_version(versions[number])
+    except UserError:
+        return Verdict(False, f"the champion, version {number}, cannot be opened to compare it with")
+    return compare(champion, challenger)
+
+
+def _former(name: str) -> list[str]:
+    return str(client().get_registered_model(name).tags.get(_FORMER) or "").split()
+
+
+def _crown(name: str, number: str) -> None:
+    """The history is written first. If the alias then fails to move, roll_back skips the extra entry."""
+    if (present := aliases_of(name).get(CHAMPION)) not in (None, number):
+        former = [*_former(name), str(present)][-_N_FORMER:]
+        client().set_registered_model_tag(name, _FORMER, " ".join(former))
+    client().set_registered_model_alias(name, CHAMPION, number)
