@@ -1,13 +1,14 @@
 """Writes a saved BERT-family encoder as ONNX graphs, from its weights and with fused operators.
 
 Both graphs take ids (batch, length) with no padding and give one vector a row. Float weights are not copied:
-the graphs point into model.safetensors. In int8 every scale is fixed here, so rows cannot affect each other.
+the graphs point into model.safetensors. In int8 a scale is fixed here or is one token's own, so rows
+cannot affect each other.
 """
 
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
@@ -39,6 +40,16 @@ _FAMILIES = dict.fromkeys(("bert", "roberta", "xlm-roberta", "camembert"), _BERT
 # every CPU computes the same integers.
 _MAX_WEIGHT = 63
 _SMOOTHING = 0.7  # the share of a channel's range that moves from the activations to the weights
+_GELU_SMOOTHING, _GELU_ZERO = 0.6, 48
+_STATISTICS = ("ReduceMin", "ReduceMax", "ReduceMean")
+
+
+class _Seen(NamedTuple):
+    """Of each channel at the input of one matrix product."""
+
+    low: Vectors
+    high: Vectors
+    mean: Vectors
 
 
 def export_float32(folder: Path) -> None:
@@ -65,15 +76,16 @@ def export_int8(folder: Path, texts: Sequence[str]) -> None:
     batches = graph.run([tokens.windows[0] for tokens in graph.windows.split(texts)])
     probe.unlink()
     seen = [np.stack(batch) for batch in zip(*(outputs[1:] for _, outputs in batches), strict=True)]
-    ranges = [(low.min(0), high.max(0)) for low, high in zip(seen[::2], seen[1::2], strict=True)]
+    triples = zip(seen[::3], seen[1::3], seen[2::3], strict=True)
+    ranges = [_Seen(low.min(0), high.max(0), mean.mean(0)) for low, high, mean in triples]
     _Builder(folder, ranges=ranges).write(folder / "int8.onnx")
 
 
 class _Builder:
-    """ranges holds each channel's (lowest, highest) at the input of each matrix product, in order."""
+    """With ranges, one for each matrix product in order, the graph is int8."""
 
     def __init__(
-        self, folder: Path, *, probing: bool = False, ranges: list[tuple[Vectors, Vectors]] | None = None
+        self, folder: Path, *, probing: bool = False, ranges: list[_Seen] | None = None
     ) -> None:
         self.folder, self.probing, self.ranges = folder, probing, ranges
         self.nodes: list[Any] = []
@@ -106,7 +118,7 @@ class _Builder:
                 [f"{family['layer']}.{i}.{name}" for name in family[part].split()] for part in ("qkv", "rest")
             )
             x = add_and_norm(self.linear(self.attention(x, qkv, n_heads), out), x, norm1)
-            x = add_and_norm(self.linear(self.fused("Gelu", self.linear(x, up)), down), x, norm2)
+            x = add_and_norm(self.after_gelu(self.fused("Gelu", self.linear(x, up)), down), x, norm2)
 
         if layout.pooling == "cls":
             x = self.op("Gather", x, np.array(0), axis=1)
@@ -124,36 +136,61 @@ class _Builder:
         path.write_bytes(helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString())
 
     def attention(self, x: str, names: list[str], n_heads: int) -> str:
-        bias = np.concatenate([self.weights.get_tensor(f"{name}.bias") for name in names])
         if self.ranges is None:
+            bias = self.joined(names, "bias")
             return self.fused("Attention", self.probe(x), self.matrix(names), bias, num_heads=n_heads)
-        x, x_scale, x_zero, weight, weight_scale = self.quantise(x, names, self.ranges.pop(0))
+        x, x_scale, x_zero, weight, weight_scale, bias = self.quantise(x, names, self.ranges.pop(0))
         return self.fused("QAttention", x, weight, bias, x_scale, weight_scale, "", x_zero, num_heads=n_heads)
 
     def linear(self, x: str, name: str) -> str:
-        bias = self.stored(f"{name}.bias")
         if self.ranges is None:
-            return self.op("Add", self.op("MatMul", self.probe(x), self.matrix([name])), bias)
-        x, x_scale, x_zero, weight, weight_scale = self.quantise(x, [name], self.ranges.pop(0))
+            product = self.op("MatMul", self.probe(x), self.matrix([name]))
+            return self.op("Add", product, self.stored(f"{name}.bias"))
+        x, x_scale, x_zero, weight, weight_scale, bias = self.quantise(x, [name], self.ranges.pop(0))
         return self.fused("MatMulIntegerToFloat", x, weight, x_scale, weight_scale, x_zero, "", bias)
 
-    def quantise(self, x: str, names: list[str], seen: tuple[Vectors, Vectors]) -> tuple[Any, ...]:
-        """SmoothQuant (Xiao et al. 2023): channels with large activations hand part of their range over."""
-        weight = np.concatenate([self.weights.get_tensor(f"{name}.weight") for name in names]).T
-        low, high = seen
-        peak, weight_peak = np.maximum(-low, high).clip(1e-3), np.abs(weight).max(1).clip(1e-6)
-        smoothing = peak**_SMOOTHING / weight_peak ** (1 - _SMOOTHING)
-        least, most = min((low / smoothing).min(), 0), max((high / smoothing).max(), 1e-6)
+    def after_gelu(self, x: str, name: str) -> str:
+        """Here a few tokens reach far beyond the rest, so each token has a scale of its own."""
+        if self.ranges is None:
+            return self.linear(x, name)
+        seen = self.ranges.pop(0)
+        smoothing, weight, weight_scale, bias = self.smooth([name], seen, _GELU_SMOOTHING)
+        x_scale, x_zero = np.float32(1 / (255 - _GELU_ZERO)), np.uint8(_GELU_ZERO)
+        least_peak = np.float32(max(-(seen.low / smoothing).min() / (_GELU_ZERO * x_scale), 1e-6))
+        x = self.op("Mul", x, 1 / smoothing)
+        peak = self.op("Max", self.op("ReduceMax", x, axes=[2]), least_peak)
+        x = self.op("QuantizeLinear", self.op("Mul", x, self.op("Reciprocal", peak)), x_scale, x_zero)
+        product = self.fused("MatMulIntegerToFloat", x, weight, x_scale, weight_scale, x_zero)
+        return self.op("Add", self.op("Mul", product, peak), bias)
+
+    def quantise(self, x: str, names: list[str], seen: _Seen) -> tuple[Any, ...]:
+        smoothing, *weights = self.smooth(names, seen, _SMOOTHING)
+        least, most = min((seen.low / smoothing).min(), 0), max((seen.high / smoothing).max(), 1e-6)
         x_scale = np.float32((most - least) / 255)
         x_zero = np.uint8(np.round(-least / x_scale))
         x = self.op("QuantizeLinear", self.op("Mul", x, 1 / smoothing), x_scale, x_zero)
+        return x, x_scale, x_zero, *weights
+
+    def smooth(self, names: list[str], seen: _Seen, share: float) -> tuple[Any, ...]:
+        """SmoothQuant (Xiao et al. 2023): channels with large activations hand part of their range over.
+
+        Gives each channel's divisor, the int8 weights, their scales, and a bias that undoes their mean error.
+        """
+        weight = self.joined(names, "weight").T
+        peak, weight_peak = np.maximum(-seen.low, seen.high).clip(1e-3), np.abs(weight).max(1).clip(1e-6)
+        smoothing = peak**share / weight_peak ** (1 - share)
         weight = weight * smoothing[:, None]
-        weight_scale = np.abs(weight).max(0).clip(1e-12) / _MAX_WEIGHT
-        return x, x_scale, x_zero, np.round(weight / weight_scale).astype(np.int8), weight_scale
+        scale = np.abs(weight).max(0).clip(1e-12) / _MAX_WEIGHT
+        rounded = np.round(weight / scale)
+        bias = self.joined(names, "bias") + (seen.mean / smoothing) @ (weight - rounded * scale)
+        return smoothing, rounded.astype(np.int8), scale, bias
+
+    def joined(self, names: list[str], part: str) -> Vectors:
+        return np.concatenate([self.weights.get_tensor(f"{name}.{part}") for name in names])
 
     def probe(self, x: str) -> str:
         if self.probing:
-            self.probes += [self.op(kind, x, axes=[0, 1], keepdims=0) for kind in ("ReduceMin", "ReduceMax")]
+            self.probes += [self.op(kind, x, axes=[0, 1], keepdims=0) for kind in _STATISTICS]
         return x
 
     def matrix(self, names: list[str]) -> str:
