@@ -19,15 +19,21 @@ from shiwake.lib.roles import for_cross_fitting, spread_by_class
 from shiwake.lib.rows import Ints
 from shiwake.lib.rule import Decided, Rule, Targets
 from shiwake.lib.thresholds import conformal, rows_needed
+from shiwake.lib.workers import is_first_worker
 
 MAX_INT8_DISAGREEMENT = 0.02
 _N_FOLDS, _N_RANGE_TEXTS, _N_PROBES = 5, 256, 500
 
 
 def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
+    """Of several workers, all train and the first alone writes its folder."""
     rows, config, classes = plan.rows, plan.config, plan.rows.classes
     targets = Targets.of(rows.labels, classes, plan.multi_label)
+    crossed = for_cross_fitting(rows, rows_needed(config.false_reject))
+    folds = _cross_fit(plan, targets, crossed, fetch)
     encoder, head = fit_encoder(plan, targets, ~rows.held_out, fetch)
+    if not is_first_worker():
+        return
     encoder_folder = folder / saved.ENCODER
     encoder_folder.mkdir(parents=True)
     encoder.save(encoder_folder)
@@ -39,8 +45,7 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
     scored = rows.for_calibration()
     held_out_texts = [plan.cleaned[i] for i in scored]
     parts = [_decide(rule, float32, held_out_texts, "Setting the threshold")] if len(scored) else []
-    crossed = for_cross_fitting(rows, rows_needed(config.false_reject))
-    for positions, part in _cross_fit(plan, targets, crossed, fetch):
+    for positions, part in folds:
         scored, parts = np.append(scored, positions), [*parts, part]
     none = Decided(np.zeros((0, len(classes))), np.zeros(0))
     decided = Decided(*map(np.concatenate, zip(none, *parts, strict=True)))

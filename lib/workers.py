@@ -14,6 +14,10 @@ def n_workers() -> int:
     return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
 
 
+def is_first_worker() -> bool:
+    return n_workers() == 1 or dist.get_rank() == 0
+
+
 def my_share(batch: Ints) -> Ints:
     """This worker's part of a batch. Parts are equal in size, the first rows repeating if need be."""
     n = n_workers()

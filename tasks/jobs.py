@@ -18,7 +18,7 @@ from collections import deque
 from collections.abc import Generator
 from contextlib import closing, suppress
 from dataclasses import asdict
-from pathlib import PurePath
+from pathlib import Path
 from pkgutil import resolve_name
 from shlex import quote
 from typing import Any
@@ -43,7 +43,7 @@ def run_job(function: str, *args: Any) -> Any:
             "A ray:// connection loses its work when it drops. Set RAY_ADDRESS to http://HEAD:8265."
         )
     with scratch() as folder:
-        store(folder).create(f"{folder}/call", pickle.dumps((function, args)))
+        store(folder).create(f"{folder}/call", pickle.dumps((function, args, Path.cwd())))
         last: deque[str] = deque(maxlen=30)
         with closing(_submitted(folder, address) if "://" in address else _spawned(folder)) as lines:
             for line in lines:
@@ -89,7 +89,7 @@ def _submitted(folder: str, address: str) -> Generator[str, None, None]:
             f"Cannot reach Ray at {address}: {error} Check RAY_ADDRESS and RAY_AUTH_TOKEN."
         ) from None
     job = jobs.submit_job(
-        entrypoint=f"python -m {__name__} {quote(folder)}", submission_id=f"shiwake-{PurePath(folder).name}"
+        entrypoint=f"python -m {__name__} {quote(folder)}", submission_id=f"shiwake-{Path(folder).name}"
     )
     has_ended, n_read = False, 0
     try:
@@ -124,7 +124,9 @@ def _drive(folder: str, *, watch_input: bool) -> None:
         with connected():
             tell(progress.Advance("Starting Ray", 1, 1))
             try:
-                function, args = pickle.loads(read_bytes(f"{folder}/call"))
+                function, args, cwd = pickle.loads(read_bytes(f"{folder}/call"))
+                with suppress(OSError):  # another machine may have no such folder
+                    os.chdir(cwd)
                 outcome = None, resolve_name(function)(*args)
             except UserError as error:
                 outcome = UserError(str(error)), None

@@ -2,11 +2,12 @@
 
 import contextvars
 import math
+import os
 import tempfile
 import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from shiwake.lib.training import train_model
 from shiwake.tasks.cluster import node_sizes
 from shiwake.tasks.engine import Resources
 from shiwake.tasks.hub import fetch_encoder
+from shiwake.tasks.process_group import LoopbackOnOneMachine
 from shiwake.tasks.storage import is_s3
 
 
@@ -30,7 +32,8 @@ def train_cell(plan: Plan, wanted: Resources, storage: str) -> str:
     with relayed_events() as events:
         trainer = TorchTrainer(
             _work,
-            train_loop_config={"plan": ray.put(plan), "events": events},
+            train_loop_config={"plan": ray.put(plan), "events": events, "cwd": Path.cwd()},
+            torch_config=LoopbackOnOneMachine(),
             scaling_config=ray.train.ScalingConfig(
                 num_workers=wanted.workers,
                 use_gpu=gpus > 0,
@@ -87,6 +90,8 @@ def relayed_events() -> Iterator[Queue]:
 
 
 def _work(settings: dict[str, Any]) -> None:
+    with suppress(OSError):  # the settings may hold relative paths
+        os.chdir(settings["cwd"])
     is_first = ray.train.get_context().get_world_rank() == 0
     listener = throttled(settings["events"].put) if is_first else lambda event: None
     with tempfile.TemporaryDirectory() as folder, listening(listener):
