@@ -13,12 +13,18 @@ from shiwake.lib.settings import Settings
 
 
 class Embedding(Settings):
-    """How texts become vectors. None leaves the choice to the pretrained encoder."""
+    """How texts become vectors. None leaves the choice to the encoder, which ignores what is not its own."""
 
     pooling: Literal["mean", "cls"] | None = None
     prompt: str | None = None
-    window_tokens: int | None = Field(None, ge=8)
+    window_tokens: int | None = Field(default=None, ge=8)
     max_tokens: PositiveInt = 8192
+    vectors: str | None = None  # a .vec or .bin file, or a pretrained encoder to derive word vectors from
+    max_words: int = Field(default=50_000, ge=0)  # of those vectors, kept besides the training texts' own words
+    dictionary: str | None = None  # MeCab's
+    terms: Literal["content", "words", "ngrams"] | None = None
+    dim: int | None = Field(default=None, ge=2, multiple_of=2)
+    dropout: float = Field(default=0.3, ge=0, lt=1)
 
 
 @dataclass(frozen=True)

@@ -47,9 +47,9 @@ _FUNCTION_WORD = re.compile(
 )
 
 
-def split_words(text: str, language: Language) -> list[str]:
+def split_words(text: str, language: Language, dictionary: Path | None = None) -> list[str]:
     """Every word as it is written, in order and in lower case, with no punctuation."""
-    return [word for word, _ in _analyse(text, language, None)]
+    return [word for word, _ in _analyse(text, language, dictionary)]
 
 
 def content_words(text: str, language: Language, dictionary: Path | None = None) -> list[str]:
@@ -66,10 +66,15 @@ def split_sentences(text: str) -> list[str]:
     return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
 
 
+def is_unspaced(word: str) -> bool:
+    """Whether it has kana or Chinese characters."""
+    return bool(_KANA.search(word) or _HAN.search(word))
+
+
 def _analyse(text: str, language: Language, dictionary: Path | None) -> Iterator[tuple[str, str | None]]:
     """Each word, with its base form if it is a content word. The language settles a text with no kana."""
-    if not (text.isascii() and dictionary is None):
-        text = _UNREADABLE.sub(" ", text)
+    if dictionary or not text.isascii():
+        text = _UNREADABLE.sub(" ", text).replace("’", "'")
         if _KANA.search(text) or (language == "ja" and (dictionary or _HAN.search(text))):
             return _japanese(text, dictionary)
         if _HAN.search(text):
@@ -78,7 +83,7 @@ def _analyse(text: str, language: Language, dictionary: Path | None) -> Iterator
 
 
 def _spaced(text: str) -> Iterator[tuple[str, str | None]]:
-    for word in _WORD.findall(text.lower().replace("’", "'")):
+    for word in _WORD.findall(text.lower()):
         yield word, None if _FUNCTION_WORD.fullmatch(word) else word.removesuffix("'s")
 
 
@@ -101,7 +106,7 @@ def _japanese(text: str, dictionary: Path | None) -> Iterator[tuple[str, str | N
         ]
 
     def is_foreign(node: tuple[str, str, str | None]) -> bool:
-        return node[2] is not None and not _KANA.search(node[0]) and not _HAN.search(node[0])
+        return node[2] is not None and not is_unspaced(node[0])
 
     for foreign, run in groupby(nodes, is_foreign):
         if foreign:  # split as in an English text, where MeCab would cut up "don't" and "mp3"
@@ -122,9 +127,12 @@ def _tagger(dictionary: Path | None) -> Any:
     if dictionary:
         arguments += ["-d", dictionary] if dictionary.is_dir() else ["-u", f'"{dictionary}"']
     try:
-        return fugashi.GenericTagger(shlex.join(map(str, arguments)))
-    except RuntimeError:
-        raise UserError(
-            f"MeCab cannot open the dictionary {dictionary or ipadic.DICDIR}. "
-            "Give a UTF-8 user dictionary built for IPAdic (.dic), or a folder with a sys.dic."
-        ) from None
+        tagger = fugashi.GenericTagger(shlex.join(map(str, arguments)))
+        if "\t助詞,格助詞,一般," in tagger.parse("本を読む"):  # another encoding or tag set opens too
+            return tagger
+    except (RuntimeError, UnicodeError):
+        pass
+    raise UserError(
+        f"MeCab cannot use the dictionary {dictionary or ipadic.DICDIR}. It must be in UTF-8 with IPAdic's "
+        "tags: a compiled user dictionary (.dic), or a folder with a sys.dic. See docs/encoders.md."
+    )

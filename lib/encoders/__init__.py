@@ -16,7 +16,12 @@ ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 TRANSFORMER = "shiwake.lib.encoders.transformer:Transformer"
-ENCODERS: dict[str, str] = {}
+ENCODERS = {
+    "bigru": "shiwake.lib.encoders.bigru:BiGru",
+    "fasttext": "shiwake.lib.encoders.fasttext:FastText",
+    "han": "shiwake.lib.encoders.han:Han",
+    "tfidf": "shiwake.lib.encoders.tfidf:TfIdf",
+}
 
 
 def resolve_name(name: str, texts: Sequence[str]) -> str:

@@ -16,6 +16,7 @@ from shiwake.lib.encoders.tokens import Embedded, Tokens, by_length
 class Encoder(nn.Module):
     dim: int
     mixed_precision = False  # whether training gains from bfloat16
+    cpu_batch_tokens = 2048  # embedded at once
 
     @classmethod
     def build(cls, config: Config, texts: Sequence[str], fetch: Fetch) -> Self:
@@ -38,7 +39,7 @@ class Encoder(nn.Module):
         raise NotImplementedError
 
     def forward(self, batch: Sequence[Tokens]) -> Tensor:
-        """(len(batch), dim), on the encoder's device."""
+        """(len(batch), dim), on the encoder's device. A row of zeros marks a text with no known word."""
         raise NotImplementedError
 
     def training_length(self, tokens: Tokens) -> int:
@@ -60,7 +61,7 @@ class Encoder(nn.Module):
     def embed_tokens(self, tokens: Sequence[Tokens]) -> Embedded:
         self.eval()
         vectors = np.empty((len(tokens), self.dim), dtype=np.float32)
-        budget = 32768 if self.device.type == "cuda" else 2048
+        budget = 32768 if self.device.type == "cuda" else self.cpu_batch_tokens
         for batch in by_length([t.length for t in tokens], budget, slack=0.2):
             vectors[batch] = self([tokens[i] for i in batch]).float().cpu().numpy()
         return Embedded(vectors, np.array([t.truncated for t in tokens], dtype=bool))

@@ -1,16 +1,18 @@
 """What every encoder takes and gives, whichever runtime does the arithmetic."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shiwake.lib.progress import Advance, tell
 
+MAX_CHARACTERS_A_TOKEN = 16  # bounds the work spent on a huge text, most of which will not be read
 _CHUNK_TEXTS, _CHUNK_CHARACTERS = 4096, 1_000_000
 
 Vectors = NDArray[np.float32]
+T = TypeVar("T")
 
 
 class Tokens(NamedTuple):
@@ -32,6 +34,12 @@ class Embedded(NamedTuple):
 class Embedder(Protocol):
     def embed(self, texts: Sequence[str]) -> Embedded:
         """One row for each of one or more texts, which depends on that text alone."""
+
+
+def cut(items: list[T], room: int) -> list[list[T]]:
+    """One or more windows of equal size, so that no short tail is read without its context."""
+    n, n_windows = len(items), max(1, -(-len(items) // room))
+    return [items[n * i // n_windows : n * (i + 1) // n_windows] for i in range(n_windows)]
 
 
 def chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:

@@ -28,9 +28,8 @@ class Transformer(Encoder):
 
     def __init__(self, folder: Path, layout: Layout) -> None:
         super().__init__()
-        transformers.logging.disable_progress_bar()
         self.layout, self.windows = layout, Windows(folder, layout)
-        self.backbone = _backbone(folder)
+        self.backbone = load_backbone(folder)
         # Most of the weights, and a few thousand texts touch too few of them to move them for the better.
         self.backbone.get_input_embeddings().requires_grad_(False)
         self.dense = nn.ModuleList(_dense(folder, layer) for layer in layout.dense)
@@ -104,7 +103,8 @@ class Transformer(Encoder):
         return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True).clamp(min=1)
 
 
-def _backbone(folder: Path) -> Any:
+def load_backbone(folder: Path) -> Any:
+    transformers.logging.disable_progress_bar()
     try:
         model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False)
     except (OSError, ValueError) as error:

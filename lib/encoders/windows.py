@@ -11,10 +11,9 @@ from tokenizers import Tokenizer
 
 from shiwake.lib.config import Embedding
 from shiwake.lib.encoders.layout import Layout
-from shiwake.lib.encoders.tokens import Tokens
+from shiwake.lib.encoders.tokens import MAX_CHARACTERS_A_TOKEN, Tokens, cut
 
 _FILE = "tokenizer.json"
-_MAX_CHARACTERS_A_TOKEN = 16  # bounds the work spent on a huge text, most of which will not be read
 
 
 class _Fast:
@@ -31,6 +30,9 @@ class _Fast:
         model = json.loads((self.folder / _FILE).read_bytes())["model"]
         unknown: int | None = model.get("unk_id", self.tokenizer.token_to_id(model.get("unk_token") or ""))
         return unknown
+
+    def vocabulary(self) -> dict[str, int]:
+        return dict(self.tokenizer.get_vocab())
 
     def save(self, folder: Path) -> None:
         shutil.copyfile(self.folder / _FILE, folder / _FILE)
@@ -61,6 +63,9 @@ class _Slow:
         unknown: int | None = self.tokenizer.unk_token_id
         return unknown
 
+    def vocabulary(self) -> dict[str, int]:
+        return dict(self.tokenizer.get_vocab())
+
     def save(self, folder: Path) -> None:
         self.tokenizer.save_pretrained(folder)
 
@@ -83,11 +88,8 @@ class Windows:
         limit = self.layout.max_tokens
         result = []
         for text, ids in zip(texts, self._ids(texts), strict=True):
-            truncated = len(ids) > limit or len(text) > limit * _MAX_CHARACTERS_A_TOKEN
-            n = min(len(ids), limit)
-            # Windows of equal size, so that no short tail is read without its context.
-            n_windows = max(1, -(-n // self._room))
-            parts = (ids[n * i // n_windows : n * (i + 1) // n_windows] for i in range(n_windows))
+            truncated = len(ids) > limit or len(text) > limit * MAX_CHARACTERS_A_TOKEN
+            parts = cut(ids[:limit], self._room)
             result.append(Tokens([self.opening + part + self._closing or [0] for part in parts], truncated))
         return result
 
@@ -98,6 +100,6 @@ class Windows:
 
     def _ids(self, texts: Sequence[str]) -> list[list[int]]:
         layout = self.layout
-        read = [layout.prompt + text[: layout.max_tokens * _MAX_CHARACTERS_A_TOKEN] for text in texts]
+        read = [layout.prompt + text[: layout.max_tokens * MAX_CHARACTERS_A_TOKEN] for text in texts]
         rows = self.tokenizer.ids([text.lower() for text in read] if layout.lower_case else read)
         return [row[len(self._prompt) :] for row in rows] if self._prompt else rows
