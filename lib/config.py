@@ -20,7 +20,7 @@ class Embedding(Settings):
     window_tokens: int | None = Field(default=None, ge=8)
     max_tokens: PositiveInt = 8192
     vectors: str | None = None  # a .vec or .bin file, or a pretrained encoder to derive word vectors from
-    max_words: int = Field(default=50_000, ge=0)  # of those vectors, kept besides the training texts' own words
+    max_words: int = Field(default=50_000, ge=0)  # of those vectors, besides the training texts' own
     dictionary: str | None = None  # MeCab's
     terms: Literal["content", "words", "ngrams"] | None = None
     dim: int | None = Field(default=None, ge=2, multiple_of=2)
