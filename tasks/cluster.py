@@ -31,6 +31,7 @@ def head_environment() -> dict[str, str]:
         "PYTHONUSERBASE": site.getuserbase(),
         "RAY_AUTH_TOKEN_PATH": str(private / "token"),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_worker_niceness": "0",  # by default, workers all but stop while anything else runs
     }
 
 

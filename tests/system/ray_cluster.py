@@ -1,0 +1,48 @@
+"""A real Ray cluster of two nodes on loopback, in a process of its own."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from shiwake.tasks import servers
+from shiwake.tasks.cluster import head_environment
+
+
+@contextmanager
+def two_nodes(cpus_each=1):
+    """Gives the variables that send a job there through the Jobs API, and the nodes' own address."""
+    environment = head_environment()
+    environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment["HF_HOME"] = os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
+    temporary = tempfile.mkdtemp(prefix="ray-", dir="/tmp")
+    environment |= {"RAY_TMPDIR": temporary, "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0"}
+    command = [sys.executable, __file__, str(cpus_each)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    process = subprocess.Popen(command, env=os.environ | environment, text=True, **pipes)
+    try:
+        started = json.loads(next(line for line in process.stdout if line.startswith("{")))
+        variables = {"RAY_ADDRESS": started["jobs"], "RAY_AUTH_MODE": "token"}
+        yield variables | {"RAY_AUTH_TOKEN_PATH": environment["RAY_AUTH_TOKEN_PATH"]}, started["nodes"]
+    finally:
+        servers.stop(process.pid)
+        process.communicate()
+        shutil.rmtree(temporary, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    assert Path("~/ray_bootstrap_config.yaml").expanduser().exists()
+    os.environ["RAY_AUTH_MODE"] = "token"
+    from ray.cluster_utils import Cluster
+
+    node = {"num_cpus": int(sys.argv[1]), "object_store_memory": 300 << 20}
+    head = {"include_dashboard": True, "dashboard_port": 0}
+    cluster = Cluster(initialize_head=True, head_node_args=node | head)
+    cluster.add_node(**node)
+    print(json.dumps({"jobs": f"http://{cluster.webui_url}", "nodes": cluster.address}), flush=True)
+    sys.stdin.read()
+    cluster.shutdown()
