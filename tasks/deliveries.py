@@ -24,7 +24,7 @@ from shiwake.tasks.catalogue import public_rows
 from shiwake.tasks.datasets import Manifest, identify, part_uri, read_part
 from shiwake.tasks.sources import find_files, read_batches, read_one
 from shiwake.tasks.step import step
-from shiwake.tasks.storage import File, absolute
+from shiwake.tasks.storage import File, absolute, printable
 
 ARXIV = "arxiv"
 ARXIV_CREDIT = "arXiv metadata, labelled by its authors and moderators. Licence: CC0 1.0."
@@ -71,13 +71,13 @@ def open_delivery(
     if manifest := identify(source):
         read = partial(_labelled_if_possible, partial(read_batches, source, options), options, source)
         return Delivery(manifest.name, [Piece(source, None, read)])
-    return Delivery(absolute(source), [_file(file, options) for file in find_files(source)])
+    return Delivery(printable(absolute(source)), [_file(file, options) for file in find_files(source)])
 
 
 def _file(file: File, options: ReadOptions) -> Piece:
     stamp = hashlib.sha256(f"{file.stamp} {options.model_dump_json()}".encode()).hexdigest()[:32]
-    read = partial(_labelled_if_possible, partial(read_one, file, options), options, file.uri)
-    return Piece(absolute(file.uri), stamp, read)
+    read = partial(_labelled_if_possible, partial(read_one, file, options), options, printable(file.uri))
+    return Piece(printable(absolute(file.uri)), stamp, read)
 
 
 def _labelled_if_possible(

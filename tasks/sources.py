@@ -15,7 +15,7 @@ from shiwake.lib.tables.parquet import open_parquet
 from shiwake.lib.tables.reading import READERS, format_of, read_file, row_schema
 from shiwake.tasks.datasets import REFERENCE, identify, read_version, split_of
 from shiwake.tasks.outputs import published
-from shiwake.tasks.storage import File, is_s3, store
+from shiwake.tasks.storage import File, is_s3, printable, store
 
 # Hidden files, manifests, and the lock file that Excel keeps beside an open workbook.
 HIDDEN = re.compile(r"(^|/)(\.|_|~\$)")
@@ -54,7 +54,7 @@ def find_files(source: str) -> list[File]:
 
 def read_one(file: File, options: ReadOptions, *, labelled: bool) -> Iterator[pa.Table]:
     with store(file.uri).open(file.uri) as stream:
-        yield from read_file(stream, Request(file.uri, options, labelled))
+        yield from read_file(stream, Request(printable(file.uri), options, labelled))
 
 
 def read_batches(source: str, options: ReadOptions, *, labelled: bool) -> Iterator[pa.Table]:
@@ -63,7 +63,11 @@ def read_batches(source: str, options: ReadOptions, *, labelled: bool) -> Iterat
     A batch's labels are lists if any of its cells holds a list; read_labelled makes them alike.
     """
     if manifest := identify(source):
-        yield from read_version(manifest, split_of(source, manifest), options, labelled=labelled)
+        split = split_of(source, manifest)
+        if not split and len(manifest.splits) > 1:
+            splits = ", ".join(manifest.splits)
+            tell(Notice(f"Reading every split of {source} ({splits}). {source}:SPLIT reads one."))
+        yield from read_version(manifest, split, options, labelled=labelled)
         return
     for file in find_files(source):
         yield from read_one(file, options, labelled=labelled)

@@ -118,6 +118,11 @@ def absolute(uri: str) -> str:
     return uri.rstrip("/") if is_s3(uri) else Path(uri).expanduser().resolve().as_posix()
 
 
+def printable(uri: str) -> str:
+    """uri as text that can be stored. A name on disk may be any bytes: cp932, out of a Windows archive."""
+    return uri.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def read_bytes(uri: str) -> bytes:
     with store(uri).open(uri) as stream:
         return stream.read()

@@ -15,7 +15,7 @@ from shiwake.lib.tables.limits import MAX_RECORD_CHARS
 SAMPLE_BYTES = 200_000
 READ_UNASKED = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp932")
 # These are too easily taken for one another to be trusted, but must not be taken for cp932.
-SUGGESTED = ("cp1252", "cp1251", "gb18030", "big5hkscs", "cp949", "euc_jis_2004")
+READ_IF_NAMED = ("cp1252", "cp1251", "gb18030", "big5hkscs", "cp949", "euc_jis_2004")
 
 # No decoder gives a lone surrogate, so one can stand for bad bytes until their line is known.
 BAD = "\udcff"
@@ -28,7 +28,7 @@ def read_lines(stream: IO[bytes], request: Request, *, max_chars: int | None = N
     """Lines with their endings. With max_chars, a longer line comes in pieces and is never refused."""
     guess = chardet.detect(
         stream.read(SAMPLE_BYTES),
-        include_encodings=READ_UNASKED + SUGGESTED,
+        include_encodings=READ_UNASKED + READ_IF_NAMED,
         compat_names=False,
         no_match_encoding=None,
     )["encoding"]
@@ -49,11 +49,10 @@ def read_lines(stream: IO[bytes], request: Request, *, max_chars: int | None = N
             yield line.removeprefix("\ufeff") if number == 1 else line
             number += line[-1] in "\r\n"
     except UnicodeError:
-        likely = guess if guess and guess != encoding else "cp932"
         raise request.error(
             number,
             f"these bytes are not {encoding}. Repair the line, or name the file's encoding, "
-            f"as in --encoding {likely}.",
+            "as in --encoding cp932 (Japanese Windows) or --encoding cp1252 (Western).",
         ) from None
     finally:
         if not stream.closed:

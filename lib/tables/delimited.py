@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import IO
 
-from shiwake.lib.tables.columns import Request
+from shiwake.lib.tables.columns import MissingColumn, Request
 from shiwake.lib.tables.decoding import TOO_LONG, read_lines
 from shiwake.lib.tables.grid import Row, header_of, read_column, read_grid
 from shiwake.lib.tables.limits import MAX_HEADER_ROW, MAX_RECORD_CHARS
@@ -26,10 +26,17 @@ def read_tsv(stream: IO[bytes], request: Request) -> Iterator[Cells]:
 def read_txt(stream: IO[bytes], request: Request) -> Iterator[Cells]:
     """One text a line, unless it is a table, as Excel's "Unicode Text" is."""
     lines = read_lines(stream, request)
-    first = list(islice(lines, 1))
-    if len(request.flags) > 1 or request.n_found("".join(first)[:HEADER_CHARS].split("\t")):
-        return _read_delimited(chain(first, lines), request, "\t,;|")
-    return batched(read_column(enumerate((line.rstrip("\r\n") or None for line in chain(first, lines)), 1)))
+    head = list(islice(lines, MAX_HEADER_ROW))
+    rows = [line[:HEADER_CHARS].replace('"', "").split("\t") for line in head] or [[""]]
+    # In prose, a space follows a comma.
+    headers = [re.split("[,;|](?! )", rows[0][0]), *(row for row in rows if len(row) > 1)]
+    if any(map(request.n_found, headers)):
+        return _read_delimited(chain(head, lines), request, "\t,;|")
+    if others := list(request.flags)[1:]:
+        raise MissingColumn(
+            f"{request.file} is plain lines, with no column {others[0]!r}. Give it a header row that has one."
+        )
+    return batched(read_column(enumerate((line.rstrip("\r\n") or None for line in chain(head, lines)), 1)))
 
 
 def _read_delimited(lines: Iterator[str], request: Request, delimiters: str) -> Iterator[Cells]:
@@ -68,7 +75,7 @@ def _parse(lines: Iterable[str], request: Request, delimiter: str, *, spaced: bo
     reader = csv.reader(feed(), delimiter=delimiter, skipinitialspace=spaced, strict=True)
     while True:
         try:
-            yield next(reader)
+            row = next(reader)
         except StopIteration:
             return
         except csv.Error:
@@ -79,6 +86,17 @@ def _parse(lines: Iterable[str], request: Request, delimiter: str, *, spaced: bo
                     'Put the whole cell in quotes and double each quote inside it ("").',
                 ) from None
             # Many TSV files quote nothing, so a text may simply begin with a quotation.
-            yield record[0].rstrip("\r\n").split("\t")
+            row = record[0].rstrip("\r\n").split("\t")
+        if delimiter == "\t" and len(record) > 1 and _each_is_a_row(record, len(row)):
+            raise request.error(
+                number,
+                f"a quote joins {len(record):,} lines that each look like a row. "
+                "Remove the quote, or save the table as CSV.",
+            )
+        yield row
         record.clear()
         n_chars, number = 0, number + 1
+
+
+def _each_is_a_row(lines: list[str], width: int) -> bool:
+    return width > 1 and all(line.count("\t") == width - 1 for line in lines if line.strip("\r\n"))

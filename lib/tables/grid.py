@@ -18,12 +18,14 @@ def n_filled(row: Row) -> int:
 def find_header(head: Sequence[Row], request: Request) -> int:
     """The first row with the most wanted names; with none anywhere, the first of the fullest rows."""
     ranks = []
-    for above, row in zip([(), *head], head, strict=False):
-        n_found = request.n_found(row)
+    fullest = 0  # since the last empty row
+    for row in head:
+        n_found, n_cells = request.n_found(row), n_filled(row)
         # One name under a row that is just as full is a value which happens to be "text", not a header.
-        if n_found == 1 and n_filled(above) >= n_filled(row):
+        if n_found == 1 and fullest >= n_cells:
             n_found = 0
-        ranks.append((n_found, 0 if n_found else n_filled(row)))
+        ranks.append((n_found, 0 if n_found else n_cells))
+        fullest = max(fullest, n_cells) if n_cells else 0
     return ranks.index(max(ranks))
 
 

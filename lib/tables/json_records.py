@@ -31,7 +31,10 @@ def read_json(stream: IO[bytes], request: Request) -> Iterator[Cells]:
     del pieces
     stream.seek(0)
     if first.startswith("[") or first == "{":
-        values = _spread_values(read_lines(stream, request, max_chars=PIECE_CHARS), request)
+        # Counted as records, since a whole array is often on one line.
+        values: Iterator[Value] = enumerate(
+            _spread_values(read_lines(stream, request, max_chars=PIECE_CHARS), request), 1
+        )
     else:
         values = _line_values(read_lines(stream, request))
     return batched(_records(values, request))
@@ -46,7 +49,7 @@ def _line_values(lines: Iterable[str]) -> Iterator[Value]:
                 yield number, Damaged(line.rstrip("\r\n"))
 
 
-def _spread_values(pieces: Iterator[str], request: Request) -> Iterator[Value]:
+def _spread_values(pieces: Iterator[str], request: Request) -> Iterator[Any]:
     """The items of an array, or objects that follow one another, holding little more than one at a time."""
     buffer, at, line, in_array = "", 0, 1, False
 
@@ -83,7 +86,7 @@ def _spread_values(pieces: Iterator[str], request: Request) -> Iterator[Value]:
             raise request.error(line, f"{TOO_LONG} Shorten it.")
         if end == len(buffer) and extend():  # a number may go on in the next piece
             continue
-        yield line, value
+        yield value
         line, at = line + buffer.count("\n", at, end), end
 
 

@@ -60,7 +60,7 @@ def read_file(stream: IO[bytes], request: Request) -> Iterator[pa.Table]:
     try:
         for cells in resolve_name(reader)(stream, request):
             yield _to_rows(cells, request)
-    except (gzip.BadGzipFile, zlib.error, EOFError, pa.ArrowInvalid) as error:
+    except (OSError, zlib.error, EOFError, pa.ArrowInvalid) as error:
         raise UserError(
             f"{request.file} is damaged, or not what its ending says ({error}). Export it again."
         ) from None
