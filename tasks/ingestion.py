@@ -85,13 +85,14 @@ def _merge(
     name: str, stored: Manifest | None, delivery: Delivery, arrived: list[tuple[Part, Seen]], replace: bool
 ) -> Ingested:
     base = stored or Manifest(name=name, version=0, created=datetime.now(UTC), parts=[], seen={})
-    old, seen, hashes = base.parts, base.seen, set(base.hashes)
+    old, seen, hashes, cursors = base.parts, base.seen, set(base.hashes), base.cursors
     if replace:
         files = {piece.file for piece in delivery.pieces}
         gone = {file for file, was in seen.items() if was.source == delivery.source or file in files}
         old = [part for part in old if part.file not in gone]
         seen = {file: was for file, was in seen.items() if file not in gone}
         hashes = {was.sha256 for was in seen.values()}
+        cursors = {key: days for key, days in cursors.items() if key.partition(":")[0] != delivery.source}
     arrived = [
         (part, now)
         for part, now in arrived
@@ -117,8 +118,7 @@ def _merge(
         parts=parts,
         seen=seen | {part.file: now for part, now in arrived},
         hashes=sorted(hashes | {part.sha256 for part in new}),
-        cursors=base.cursors
-        | {key: _join(base.cursors.get(key), days) for key, days in delivery.cursors.items()},
+        cursors=cursors | {key: _join(cursors.get(key), days) for key, days in delivery.cursors.items()},
         credits=base.credits | ({delivery.source: delivery.credit} if delivery.credit else {}),
     )
     check_classes(len(manifest.classes), f"With {delivery.source}, data set {name}")

@@ -1,0 +1,144 @@
+import hashlib
+import json
+import random
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+from shiwake.lib.errors import UserError
+from shiwake.lib.tables import replacing
+from shiwake.tasks.datasets import identify, part_uri, store_roles, stored_roles
+from tests.data import column, ingest, ingest_at_once, read, write_rows
+
+ROWS = [("返金してほしいのですが", "返金"), ("荷物がまだ届かないです", "配送")]
+WITH_ID = ("id", "text", "label")
+
+
+def test_a_manifest_holds_the_source_hashes_and_counts(tmp_path):
+    path = write_rows(tmp_path / "a.csv", [*ROWS, ("no label", ""), ("one", "too", "many")])
+    manifest = ingest(path).manifest
+    [part] = manifest.parts
+
+    assert identify("d") == identify("d/1") == manifest
+    assert part.source == part.file == str(path)
+    assert part.sha256 == hashlib.sha256(Path(part_uri("d", part)).read_bytes()).hexdigest()
+    assert (manifest.n_rows, part.n_labelled, part.n_invalid) == (4, 2, 1)
+    assert manifest.classes == {"返金": 1, "配送": 1}
+    columns = "text", "label", "invalid", "source", "line"
+    assert read("d", *columns) == read(path, *columns)
+
+
+def test_the_same_rows_again_add_nothing(tmp_path):
+    first = ingest(write_rows(tmp_path / "a.csv", ROWS)).manifest
+    for again in (
+        ingest(tmp_path / "a.csv"),
+        ingest(tmp_path),
+        ingest(write_rows(tmp_path / "a.csv", ROWS, encoding="cp932")),
+        ingest(write_rows(tmp_path / "copy.csv", ROWS)),
+        ingest(tmp_path / "a.csv", replace=True),
+    ):
+        assert (again.is_new, again.manifest) == (False, first)
+
+
+def test_a_new_file_adds_a_version_and_leaves_the_old_one(tmp_path):
+    write_rows(tmp_path / "1.csv", ROWS[:1])
+    first = ingest(tmp_path).manifest
+    write_rows(tmp_path / "2.csv", ROWS[1:])
+    second = ingest(tmp_path)
+
+    assert (second.manifest.version, second.n_added, second.n_removed) == (2, 1, 0)
+    assert second.manifest.sha256 != first.sha256
+    assert (read("d/1", "text", "label"), read("d", "text", "label")) == (ROWS[:1], ROWS)
+
+
+def test_a_known_id_replaces_its_older_self_within_a_source(tmp_path):
+    write_rows(tmp_path / "in/1.csv", [("1", "old", "a"), ("01", "kept", "a"), ("", "no id", "a")], WITH_ID)
+    ingest(tmp_path / "in", id="id")
+    ingest(write_rows(tmp_path / "other.csv", [("1", "elsewhere", "a")], WITH_ID), id="id")
+    write_rows(tmp_path / "in/2.csv", [("1", "new", "b"), ("", "none", "a"), ("01", "a", "b", "c")], WITH_ID)
+
+    assert ingest(tmp_path / "in", id="id").n_removed == 1
+    assert column("d") == ["kept", "no id", "elsewhere", "new", "none", "01,a,b,c"]
+
+
+def test_replacement_agrees_with_a_dictionary(tmp_path, monkeypatch):
+    monkeypatch.setattr(replacing, "BUCKET_ROWS", 50)
+    rng, expected = random.Random(0), {}
+    for day in range(6):
+        rows = {str(i): f"{i} on day {day}" for i in rng.sample(range(300), 100)}
+        write_rows(tmp_path / f"{day}.csv", rows.items(), ("id", "text"))
+        expected |= rows
+        if day % 2:
+            ingest(tmp_path, id="id")
+            assert sorted(read("d", "id", "text", id="id")) == sorted(expected.items())
+
+
+def test_a_corrected_file_without_ids_replaces_rows_by_their_text(tmp_path):
+    ingest(write_rows(tmp_path / "a.csv", [("one", "wrong"), ("two", "b"), ("two", "b"), ("gone", "b")]))
+    corrected = [("one", "a"), ("two", "b"), ("two", "b"), ("three", "c")]
+
+    assert ingest(write_rows(tmp_path / "a.csv", corrected)).n_lingering == 1
+    assert read("d", "text", "label") == [("gone", "b"), *corrected]
+    ingest(tmp_path / "a.csv", replace=True)
+    assert read("d", "text", "label") == corrected
+
+
+def test_a_row_keeps_its_role_as_the_data_grows(tmp_path):
+    ingest(write_rows(tmp_path / "1.csv", [("one", "a"), ("two", "a")]))
+    store_roles("d", pa.table({"text": ["one", "two"], "role": ["fit", "held_out"]}))
+    ingest(write_rows(tmp_path / "2.csv", [("three", "a")]))
+    store_roles("d", pa.table({"text": ["two", "three"], "role": ["fit", "fit"]}))
+
+    assert stored_roles("d").to_pydict() == {
+        "text": ["one", "two", "three"],
+        "role": ["fit", "held_out", "fit"],
+    }
+
+
+def test_ingests_at_once_lose_nothing(tmp_path):
+    paths = [write_rows(tmp_path / f"{i}.csv", [(f"text {i}", "a")]) for i in range(3)]
+    ingest_at_once([*paths, paths[0]])
+
+    assert sorted(column("d")) == ["text 0", "text 1", "text 2"]
+    assert [identify(f"d/{version}").n_rows for version in (1, 2, 3)] == [1, 2, 3]
+    assert identify("d").version == 3
+
+
+def test_one_bad_file_stores_no_version(tmp_path):
+    write_rows(tmp_path / "1.csv", ROWS)
+    (tmp_path / "2.csv").write_text('text,label\n"open,a\n')
+    with pytest.raises(UserError, match=r"2\.csv, line 2"):
+        ingest(tmp_path)
+    assert identify("d") is None
+
+
+def test_a_dump_needs_no_labels_and_keeps_the_columns_named(tmp_path):
+    path = write_rows(tmp_path / "a.csv", [("one", "007")], ("body", "shop"))
+    with pytest.raises(UserError, match="no column 'topic'"):
+        ingest(path, text="body", label="topic")
+    ingest(path, text="body", keep=("shop",))
+
+    assert read("d", "text", "keep:shop", keep=("shop",)) == [("one", "007")]
+    with pytest.raises(UserError, match="has no labels"):
+        read("d", "label")
+
+
+@pytest.mark.parametrize("name", ["../up", "a/b", "", ".hidden"])
+def test_a_name_is_not_a_path(tmp_path, name):
+    with pytest.raises(UserError, match="cannot name a data set"):
+        ingest(write_rows(tmp_path / "a.csv", ROWS), name)
+
+
+def test_a_version_that_cannot_be_read_names_the_remedy(tmp_path):
+    path = Path(ingest(write_rows(tmp_path / "a.csv", ROWS)).manifest.uri)
+    with pytest.raises(UserError, match="from 1 to 1"):
+        column("d/2")
+    with pytest.raises(UserError, match="Leave out :test"):
+        column("d:test")
+    path.write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(UserError, match="Upgrade shiwake"):
+        column("d")
+    path.write_text("{")
+    with pytest.raises(UserError, match="is damaged"):
+        column("d")
