@@ -3,24 +3,33 @@
 from collections.abc import Sequence
 
 from shiwake.lib.check import Report, check_rows
+from shiwake.lib.cleaning import Cleaning
 from shiwake.lib.config import Embedding
 from shiwake.lib.encoders import ENCODERS, resolve_name
+from shiwake.lib.encoders.reader import Reader
 from shiwake.lib.encoders.windows import Windows
 from shiwake.lib.errors import UserError
+from shiwake.lib.information import Information, measure_information
+from shiwake.lib.rows import Labelled
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.tasks.datasets import identify
 from shiwake.tasks.hub import fetch_encoder
 from shiwake.tasks.sources import read_labelled
 
 
-def check_source(source: str, dev: str | None, options: ReadOptions, encoder: str) -> Report:
+def check_source(
+    source: str, dev: str | None, options: ReadOptions, encoder: str
+) -> tuple[Report, Information]:
     def is_cut(texts: list[str]) -> Sequence[bool]:
         # A token covers a byte at least, so most data needs no tokenizer, and no download of one.
         long = [text for text in texts if len(text.encode()) >= Embedding().max_tokens]
-        if encoder in ENCODERS or (encoder == "auto" and not long):
-            return [False] * len(texts)
-        windows = Windows.of_pretrained(fetch_encoder(resolve_name(encoder, texts)))
-        cut = {text for text in long if windows.split([text])[0].truncated}
+        cut = set()
+        if encoder in ENCODERS:
+            reader = Reader.for_texts(texts, Embedding())
+            cut = {text for text in long if reader.words(text)[1]}
+        elif long or encoder != "auto":
+            windows = Windows.of_pretrained(fetch_encoder(resolve_name(encoder, texts)))
+            cut = {text for text in long if windows.split([text])[0].truncated}
         return [text in cut for text in texts]
 
     manifest = identify(source)
@@ -28,4 +37,6 @@ def check_source(source: str, dev: str | None, options: ReadOptions, encoder: st
     rows = read_labelled(source, options.model_copy(update={"keep": ("split",)}) if by_split else options)
     if not len(rows):
         raise UserError(f"{source} has no rows. Check that it is the right file.")
-    return check_rows(rows, read_labelled(dev, options) if dev else None, is_cut=is_cut)
+    report = check_rows(rows, read_labelled(dev, options) if dev else None, is_cut=is_cut)
+    _, cleaned, labels = Labelled.of(rows).usable(Cleaning())
+    return report, measure_information(cleaned, labels, report.language)

@@ -33,16 +33,21 @@ def check(
 
     options = ReadOptions(text=text, label=label, label_sep=label_sep, encoding=encoding, sheet=sheet)
     with showing_progress():
-        report = check_source(data, dev, options, encoder)
+        report, information = check_source(data, dev, options, encoder)
 
     kind = "labels, any number a row" if report.multi_label else "classes"
     say(f"{report.n_rows:,} rows, {report.n_usable:,} usable; {len(report.classes):,} {kind}.")
     say(f"Language: {LANGUAGES[report.language]}. Texts cut by the encoder: {percent(report.cut_share)}.")
-    classes = [(name, f"{n:,}", percent(n / report.n_usable)) for name, n in report.classes.items()]
+    say(f"Expected mutual information of a word and the label: {information.expected:.4f} nats.")
+    tied = {name: ", ".join(found.word for found in words) for name, words in information.words.items()}
+    classes = [
+        (name, f"{n:,}", percent(n / report.n_usable), tied.get(name, ""))
+        for name, n in report.classes.items()
+    ]
     if len(classes) > N_CLASSES_SHOWN and not everything:
         half = N_CLASSES_SHOWN // 2
-        classes[half:-half] = [(f"… {len(classes) - 2 * half:,} more (--all)", "", "")]
-    show_table(("Class", "Rows", "Share"), classes)
+        classes[half:-half] = [(f"… {len(classes) - 2 * half:,} more (--all)", "", "", "")]
+    show_table(("Class", "Rows", "Share", "Words most tied to it"), classes)
     for finding in report.findings:
         say(f"{finding.summary}. {finding.remedy}")
         cases = finding.cases if everything else finding.cases[:N_CASES_SHOWN]
