@@ -60,6 +60,8 @@ def fit_encoder(
         return float((chosen == targets.sets[targets.set_ids[stopping]]).all(1).mean())
 
     tune(encoder, objective, recipe, config.seed, accuracy if len(stopping) else None)
+    if not len(stopping):
+        objective.loss.finish(lambda: torch.from_numpy(encoder.embed_tokens(tokens).vectors))
     return encoder, objective.loss.head()
 
 

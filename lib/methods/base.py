@@ -23,6 +23,9 @@ class Loss(nn.Module):
         """The batch's mean loss in nats. vectors: (batch, dim), float32, of any length."""
         raise NotImplementedError
 
+    def finish(self, vectors: Callable[[], Tensor]) -> None:
+        """Called after training, unless it stopped on a score; vectors gives every row's, (n_rows, dim)."""
+
     def head(self) -> Vectors | None:
         """(dim + 1, n_classes) with the bias last, if the loss decides the class itself."""
         return None

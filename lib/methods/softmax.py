@@ -1,5 +1,7 @@
 """Paper A's main task: a linear head, with softmax for one label a text and sigmoids for several."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
@@ -8,6 +10,10 @@ from shiwake.lib import config
 from shiwake.lib.encoders.tokens import Vectors
 from shiwake.lib.methods.base import Loss
 from shiwake.lib.rule import Targets
+
+_MOST_REFITTED_ROWS = 5000
+_ENOUGH_EXAMPLES = 100  # a label with fewer counts as if it had these, up to as many as the rows that lack it
+_PENALTY = 0.05  # on the squared weights, for vectors of unit spread
 
 
 class Softmax(Loss):
@@ -27,6 +33,29 @@ class Softmax(Loss):
             return cross_entropy(logits, set_ids)
         losses = binary_cross_entropy_with_logits(logits, self.sets[set_ids].float(), reduction="none")
         return losses.sum(1).mean()
+
+    def finish(self, vectors: Callable[[], Tensor]) -> None:
+        """A small file gives sigmoids too few steps to say yes, so they are solved for on the tuned vectors."""
+        if not self.targets.multi_label or len(self.targets.set_ids) > _MOST_REFITTED_ROWS:
+            return
+        inputs, truth = vectors(), torch.tensor(self.targets.sets[self.targets.set_ids]).float()
+        centre, spread = inputs.mean(0), inputs.std(0, correction=0).norm().clamp(min=1e-6)
+        inputs, n_with = (inputs - centre) / spread, truth.sum(0).clamp(min=1)
+        emphasis = ((len(truth) - n_with).clamp(max=_ENOUGH_EXAMPLES) / n_with).clamp(min=1)
+        weight, bias = (torch.zeros(p.shape, requires_grad=True) for p in self.linear.parameters())
+        solver = torch.optim.LBFGS(
+            [weight, bias], max_iter=100, history_size=10, line_search_fn="strong_wolfe"
+        )
+
+        def cost() -> Tensor:
+            solver.zero_grad()
+            logits = inputs @ weight.T + bias
+            total = binary_cross_entropy_with_logits(logits, truth, pos_weight=emphasis, reduction="sum")
+            (total := total + _PENALTY * weight.square().sum()).backward()
+            return total
+
+        solver.step(cost)
+        self.linear.load_state_dict({"weight": weight / spread, "bias": bias - weight @ centre / spread})
 
     def head(self) -> Vectors:
         return torch.cat([self.linear.weight.T, self.linear.bias[None]]).detach().cpu().numpy()
