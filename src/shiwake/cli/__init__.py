@@ -9,11 +9,12 @@ from typing import Annotated
 
 import typer
 
-from shiwake.cli import data, models, scoring, training
+from shiwake.cli import data, demo, models, scoring, training
 from shiwake.cli.terminal import errors
 from shiwake.lib.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
+app.command()(demo.demo)
 app.command()(training.train)
 app.command()(scoring.classify)
 app.command()(scoring.evaluate)
