@@ -39,8 +39,8 @@ _FAMILIES = dict.fromkeys(("bert", "roberta", "xlm-roberta", "camembert"), _BERT
 # Without VNNI, x86 adds two u8 × s8 products in 16 bits. With 7-bit weights that cannot overflow, so
 # every CPU computes the same integers.
 _MAX_WEIGHT = 63
-_SMOOTHING = 0.7  # the share of a channel's range that moves from the activations to the weights
-_GELU_SMOOTHING, _GELU_ZERO = 0.6, 48
+_SMOOTHING = 0.6  # the share of a channel's range that moves from the activations to the weights
+_GELU_SMOOTHING, _GELU_ZERO = 0.5, 80
 _STATISTICS = ("ReduceMin", "ReduceMax", "ReduceMean")
 
 
