@@ -72,6 +72,9 @@ class Model:
         for chunk in chunks(cleaned):
             vectors, truncated = self.embedder.embed(chunk)
             decided = self.rule.decide(vectors)
+            # A text with no known word is unknown, even if so many held-out texts were that they tie with it.
+            beyond = np.maximum(decided.novelty, self.held_out.max(initial=-np.inf) + 1e-3)
+            decided = decided._replace(novelty=np.where(vectors.any(1), decided.novelty, beyond))
             columns = {
                 "nearest_label": classes.take(decided.scores.argmax(1)),
                 "confidence": self.calibration.confidence(decided),

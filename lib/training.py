@@ -14,7 +14,7 @@ from shiwake.lib.encoders.tokens import Embedder, embed_all
 from shiwake.lib.fitting import fit_encoder, fit_rule
 from shiwake.lib.metrics import class_figures
 from shiwake.lib.plan import Plan
-from shiwake.lib.progress import Advance, listening, tell
+from shiwake.lib.progress import Advance, Notice, listening, tell
 from shiwake.lib.roles import for_cross_fitting, spread_by_class
 from shiwake.lib.rows import Ints
 from shiwake.lib.rule import Decided, Rule, Targets
@@ -44,7 +44,10 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
 
     scored = rows.for_calibration()
     held_out_texts = [plan.cleaned[i] for i in scored]
-    parts = [_decide(rule, float32, held_out_texts, "Setting the threshold")] if len(scored) else []
+    parts, wordless = [], np.zeros(0, dtype=np.int64)
+    if len(scored):
+        vectors = embed_all(float32, held_out_texts, "Setting the threshold")
+        parts, wordless = [rule.decide(vectors)], np.flatnonzero(~vectors.any(1))
     for positions, part in folds:
         scored, parts = np.append(scored, positions), [*parts, part]
     none = Decided(np.zeros((0, len(classes))), np.zeros(0))
@@ -82,6 +85,14 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
     chosen = decided.chosen(plan.multi_label)
     held_out = np.array(paths.get("int8", paths["float32"]).novelty)
     rejected = decided.novelty > conformal(held_out, config.false_reject).novelty
+    if config.false_reject and not rejected[wordless].all():
+        rejected[wordless] = True
+        message = (
+            f"{len(wordless)} of {len(held_out_texts)} held-out texts have no word that the encoder knows. "
+            f"Such texts are always unknown, so expect to reject about {rejected.mean():.0%} of known texts. "
+            "To reject fewer, label more texts or use --encoder auto."
+        )
+        tell(Notice(message))
     sizes = Counter(label for i in np.flatnonzero(~rows.held_out) for label in rows.labels[i])
     summary = saved.Summary(
         n_fit=int((~rows.held_out).sum()),

@@ -9,12 +9,15 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from shiwake.lib.config import Config, Recipe
 from shiwake.lib.encoders.reader import Reader
 from shiwake.lib.encoders.tokens import Tokens
 from shiwake.lib.encoders.word_encoder import NOTHING, Shape, WordEncoder
 from shiwake.lib.methods import find_method
+
+_USUAL_IDF = 4
 
 
 class Weights(NamedTuple):
@@ -29,7 +32,6 @@ class Weights(NamedTuple):
 class Bag(WordEncoder):
     idf: Tensor
     cpu_batch_tokens = 32768
-    learning_rate = 3e-3
 
     def __init__(self, reader: Reader, shape: Shape) -> None:
         super().__init__(reader, shape)
@@ -47,7 +49,7 @@ class Bag(WordEncoder):
             epochs=min(40, max(5, math.ceil(500 * batch_size / n_rows))),
             batch_size=batch_size,
             batch_tokens=1 << 18,
-            learning_rate=self.learning_rate,
+            learning_rate=3e-3,
             head_learning_rate=1e-2,
             weight_decay=0.01,
             schedule="linear",
@@ -76,6 +78,15 @@ class Bag(WordEncoder):
         lengths = values.new_zeros(n).index_add(0, rows, values**2).sqrt().clamp(min=1e-12)
         values = torch.dropout(values / lengths[rows], self.shape.dropout, self.training)
         return Weights(rows, ids, values, starts)
+
+    def learned(self, weights: Weights, table: Tensor) -> Tensor:
+        """The weighted sum of a trained table's rows. An id past its end adds nothing."""
+        _, ids, values, starts = weights
+        # Adam already moves a rare term fastest. Were its IDF to count again, it would learn texts by heart.
+        values = values * _USUAL_IDF / self.idf[ids].clamp(min=1) * (ids < len(table))
+        return embedding_bag(
+            ids.clamp(max=len(table) - 1), table, starts, mode="sum", per_sample_weights=values
+        )
 
 
 def is_tuned(config: Config) -> bool:

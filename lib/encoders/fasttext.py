@@ -50,8 +50,6 @@ class FastText(Bag):
         return encoder
 
     def forward(self, batch: Sequence[Tokens]) -> Tensor:
-        _, ids, values, starts = self.weights(batch)
-        tuned = ids <= self.shape.n_tuned
+        _, ids, values, starts = weights = self.weights(batch)
         fixed = embedding_bag(ids, self.table, starts, mode="sum", per_sample_weights=values)
-        moved = embedding_bag(ids * tuned, self.shifts, starts, mode="sum", per_sample_weights=values * tuned)
-        return fixed + moved
+        return fixed + self.learned(weights, self.shifts)

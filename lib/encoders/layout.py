@@ -45,15 +45,18 @@ class Layout(Settings):
             path = folder.joinpath(*parts)
             return json.loads(path.read_bytes()) if path.is_file() else {}
 
-        pooling, dense = {}, []
-        for module in read("modules.json"):
+        pooling, dense, modules = {}, [], read("modules.json")
+        for module in modules:
             kind, config = module["type"].rpartition(".")[2], read(module["path"], "config.json")
+            if config.get("use_residual"):
+                kind = f"residual {kind}"
             if kind == "Pooling":
                 pooling = config
             elif kind == "Dense":
                 activation = config["activation_function"].rpartition(".")[2]
                 dense.append(Dense(folder=module["path"], activation=activation))
-            elif kind not in ("Transformer", "Normalize"):
+            # A last Normalize changes no cosine; an earlier one would change what follows it.
+            elif kind != "Transformer" and (kind != "Normalize" or module is not modules[-1]):
                 raise UserError(f"The encoder in {folder} has a {kind} module. Choose one without it.")
         modes = [mode for key, mode in _POOLINGS.items() if pooling.get(f"pooling_mode_{key}")]
         mode = wanted.pooling or pooling.get("pooling_mode") or "+".join(modes) or "mean"

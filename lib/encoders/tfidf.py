@@ -8,7 +8,6 @@ from typing import Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag
 
 from shiwake.lib.config import Config
 from shiwake.lib.encoders import Fetch
@@ -72,9 +71,9 @@ class TfIdf(Bag):
         return _with_ngrams(words) if self.shape.ngrams else words
 
     def forward(self, batch: Sequence[Tokens]) -> Tensor:
-        rows, ids, values, starts = self.weights(batch)
         if self.shape.word_dim:
-            return embedding_bag(ids, self.table, starts, mode="sum", per_sample_weights=values)
+            return self.learned(self.weights(batch), self.table)
+        rows, ids, values, _ = self.weights(batch)
         cells = self.columns[ids] + self.dim * rows[:, None]
         parts = self.signs[ids] * (values * self.log_gains[ids].exp())[:, None]
         vectors = parts.new_zeros(len(batch) * self.dim).index_add(0, cells.flatten(), parts.flatten())

@@ -12,8 +12,18 @@ from tokenizers import Tokenizer
 from shiwake.lib.config import Embedding
 from shiwake.lib.encoders.layout import Layout
 from shiwake.lib.encoders.tokens import MAX_CHARACTERS_A_TOKEN, Tokens, cut
+from shiwake.lib.errors import UserError
 
 _FILE = "tokenizer.json"
+# What to install, by the first of these words in the complaint of a tokenizer that transformers runs.
+_PACKAGES = {
+    "unidic_lite": "unidic-lite",
+    "unidic": "unidic && python -m unidic download",
+    "sudachi": "sudachipy sudachidict-core",
+    "rhoknp": "rhoknp",
+    "sentencepiece": "sentencepiece protobuf",
+    "sacremoses": "sacremoses",
+}
 
 
 class _Fast:
@@ -53,7 +63,13 @@ class _Slow:
     def __init__(self, folder: Path) -> None:
         from transformers import AutoTokenizer
 
-        self.tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        try:
+            self.tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        except (ImportError, OSError, ValueError, RuntimeError, TypeError) as error:
+            reason = " ".join(str(error).split())
+            packages = [package for word, package in _PACKAGES.items() if word in reason.lower()]
+            remedy = f"Run: pip install {packages[0]}" if packages else "Choose another --encoder."
+            raise UserError(f"Cannot load the tokenizer in {folder} ({reason[:200]}). {remedy}") from None
 
     def ids(self, texts: list[str], special: bool = False) -> list[list[int]]:
         encoded = self.tokenizer(texts, add_special_tokens=special, split_special_tokens=True, verbose=False)
@@ -73,12 +89,22 @@ class _Slow:
 class Windows:
     def __init__(self, folder: Path, layout: Layout) -> None:
         self.layout = layout
-        self.tokenizer = _Fast(folder) if (folder / _FILE).is_file() else _Slow(folder)
+        about = folder / "tokenizer_config.json"
+        # A tokenizer.json beside such a tokenizer describes only its second step, after MeCab.
+        splits_words = about.is_file() and "word_tokenizer_type" in json.loads(about.read_bytes())
+        self.tokenizer = _Fast(folder) if (folder / _FILE).is_file() and not splits_words else _Slow(folder)
         (bare,), (framed,) = self.tokenizer.ids(["a"]), self.tokenizer.ids(["a"], special=True)
+        if not bare:
+            raise UserError(f"The tokenizer in {folder} has no vocabulary. Save it there with the model.")
         start = framed.index(bare[0])
         (self._prompt,) = self.tokenizer.ids([layout.prompt.rstrip()])
         self.opening, self._closing = framed[:start] + self._prompt, framed[start + len(bare) :]
-        self._room = max(1, layout.window_tokens - len(self.opening) - len(self._closing))
+        self._room = layout.window_tokens - len(self.opening) - len(self._closing)
+        if self._room < 1:
+            raise UserError(
+                f"The prompt fills the whole window of {layout.window_tokens} tokens. "
+                "Shorten embedding.prompt, or raise embedding.window_tokens."
+            )
 
     @classmethod
     def of_pretrained(cls, folder: Path, wanted: Embedding | None = None) -> "Windows":
