@@ -31,7 +31,10 @@ METHODS = {
 def find_method(name: str) -> Method:
     method = METHODS.get(name.removesuffix(SAME_LABEL))
     if method is None:
-        raise UserError(f"There is no method {name!r}. Choose from: auto, {', '.join(METHODS)}.")
+        raise UserError(
+            f"There is no method {name!r}. Choose from: auto, {', '.join(METHODS)}; "
+            f"or add {SAME_LABEL} to one that has a loss, as in adacos{SAME_LABEL}."
+        )
     if not name.endswith(SAME_LABEL):
         return method
     if method.loss is None:

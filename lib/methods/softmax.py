@@ -12,7 +12,7 @@ from shiwake.lib.methods.base import Loss
 from shiwake.lib.rule import Targets
 
 _MOST_REFITTED_ROWS = 5000
-_ENOUGH_EXAMPLES = 100  # a label with fewer counts as if it had these, up to as many as the rows that lack it
+_ENOUGH_EXAMPLES = 100  # a label with fewer counts as if it had these, or as many as its rivals have
 _PENALTY = 0.05  # on the squared weights, for vectors of unit spread
 
 
@@ -35,13 +35,14 @@ class Softmax(Loss):
         return losses.sum(1).mean()
 
     def finish(self, vectors: Callable[[], Tensor]) -> None:
-        """A small file gives sigmoids too few steps to say yes, so they are solved for on the tuned vectors."""
-        if not self.targets.multi_label or len(self.targets.set_ids) > _MOST_REFITTED_ROWS:
+        """Solves for the head on the tuned vectors: a small file's few steps never give a rare label."""
+        if len(self.targets.set_ids) > _MOST_REFITTED_ROWS:
             return
         inputs, truth = vectors(), torch.tensor(self.targets.sets[self.targets.set_ids]).float()
         centre, spread = inputs.mean(0), inputs.std(0, correction=0).norm().clamp(min=1e-6)
         inputs, n_with = (inputs - centre) / spread, truth.sum(0).clamp(min=1)
-        emphasis = ((len(truth) - n_with).clamp(max=_ENOUGH_EXAMPLES) / n_with).clamp(min=1)
+        n_rivals = len(truth) - n_with if self.targets.multi_label else n_with.max()
+        emphasis = (n_rivals.clamp(max=_ENOUGH_EXAMPLES) / n_with).clamp(min=1)
         weight, bias = (torch.zeros(p.shape, requires_grad=True) for p in self.linear.parameters())
         solver = torch.optim.LBFGS(
             [weight, bias], max_iter=100, history_size=10, line_search_fn="strong_wolfe"
@@ -50,8 +51,12 @@ class Softmax(Loss):
         def cost() -> Tensor:
             solver.zero_grad()
             logits = inputs @ weight.T + bias
-            total = binary_cross_entropy_with_logits(logits, truth, pos_weight=emphasis, reduction="sum")
-            (total := total + _PENALTY * weight.square().sum()).backward()
+            if self.targets.multi_label:
+                total = binary_cross_entropy_with_logits(logits, truth, pos_weight=emphasis, reduction="sum")
+            else:
+                total = cross_entropy(logits, truth, emphasis, reduction="sum")
+            total = total + _PENALTY * weight.square().sum()
+            total.backward()
             return total
 
         solver.step(cost)

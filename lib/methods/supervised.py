@@ -45,7 +45,9 @@ class Supervised(Objective):
 
         def centroids() -> Tensor:
             sample = np.flatnonzero(self.places - self.starts[self.set_ids] < _CENTROID_ROWS)
-            vectors = normalize(torch.from_numpy(encoder.embed_tokens([tokens[i] for i in sample]).vectors))
+            vectors = normalize(
+                torch.from_numpy(encoder.embed_tokens([tokens[i] for i in sample.tolist()]).vectors)
+            )
             return normalize(torch.from_numpy(targets.sets[self.set_ids[sample]].T).float() @ vectors)
 
         self.loss: Loss = resolve_name(str(method.loss))(encoder.dim, targets, options)
@@ -63,7 +65,7 @@ class Supervised(Objective):
                 *in_batch_candidates(vectors, set_ids, n, hard=self.candidates == "hard")
             )
         rows, present = self.draw_candidates(batch)
-        drawn = [self.tokens[i] for i in rows.flat]
+        drawn = [self.tokens[i] for i in rows.ravel().tolist()]
         parts = list(by_length([t.length for t in drawn], 1 << 20, slack=0.5))
         others = torch.cat([encode([drawn[i] for i in part]) for part in parts])[
             np.argsort(np.concatenate(parts))
