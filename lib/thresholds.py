@@ -56,8 +56,9 @@ def auto(held_out: Floats, dump: Floats) -> Threshold:
         raise UserError("This model has no held-out scores to compare a dump with. Train it on more texts.")
     dump = np.sort(dump)
     # Hardly any unknown text looks as familiar as the more familiar half of the known ones.
-    known_share = min(1.0, 2 * float(np.mean(dump <= np.median(held_out))))
-    candidates = np.append(-math.inf, np.union1d(dump, held_out))
+    middle = np.median(held_out) + TOLERANCE
+    known_share = min(1.0, float(np.mean(dump <= middle) / np.mean(held_out <= middle)))
+    candidates = np.union1d(dump, held_out)
     accepted, known_accepted = (np.searchsorted(s, candidates, "right") / len(s) for s in (dump, held_out))
     mistakes = accepted + known_share * (1 - 2 * known_accepted)
     return Threshold(float(candidates[np.argmin(mistakes)] + TOLERANCE), 1 - known_share)
@@ -75,6 +76,8 @@ def valley(held_out: Floats, dump: Floats) -> Threshold:
         # A dip counts when it is deeper than three standard errors of the estimate at the lower hump.
         hump, bandwidth = density[dips] + shape["prominences"], math.sqrt(estimate.covariance[0, 0])
         depth = shape["prominences"] / np.sqrt(hump / (2 * math.sqrt(math.pi) * len(dump) * bandwidth))
+        if len(held_out):  # copies of training texts make a hump of their own, below the known texts'
+            depth[grid[dips] < np.median(held_out)] = 0
         if len(dips) and depth.max() > 3:
             return Threshold(float(grid[dips[depth.argmax()]]))
     raise UserError("This dump's novelty scores have no valley. Use --threshold auto or --false-reject.")
