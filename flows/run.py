@@ -2,7 +2,7 @@
 
 import os
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from prefect import Flow
 from prefect.context import FlowRunContext
@@ -10,11 +10,11 @@ from prefect.context import FlowRunContext
 R = TypeVar("R")
 
 
-def run_flow(flow: Flow[..., R], *args: Any, orchestrate: bool = False, **kwargs: Any) -> R:
+def run_flow(flow: Flow[..., R], *args: Any, orchestrate: bool = False) -> R:
     if not (orchestrate or _has_server()):
-        return flow.fn(*args, **kwargs)
+        return flow.fn(*args)
     with orchestrated():
-        return flow(*args, **kwargs)
+        return cast(R, flow(*args))
 
 
 def orchestrated() -> AbstractContextManager[None]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from shiwake.lib.cleaning import Cleaning
 from shiwake.lib.groups import group_duplicates
-from shiwake.lib.language import detect_language
+from shiwake.lib.language import Language, detect_language
 from shiwake.lib.tables.labels import as_lists, is_multi
 from shiwake.lib.tables.reading import KEEP
 
@@ -62,7 +62,7 @@ class Report:
     multi_label: bool
     classes: dict[str, int]
     """Usable rows in each class, largest first."""
-    language: str
+    language: Language
     cut_share: float | None
     findings: list[Finding]
 

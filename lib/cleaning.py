@@ -26,7 +26,7 @@ class Cleaning(Settings):
     entities: bool = True
     tags: bool = True
     urls: bool = True
-    paths: bool = False
+    paths: bool = True
     normalise: bool = True
     digits: bool = False
 

@@ -45,13 +45,13 @@ class Tuning(Settings):
     """The user's changes to the encoder's recipe."""
 
     epochs: PositiveInt | None = None
-    batch_size: int | None = Field(None, ge=2)
+    batch_size: int | None = Field(default=None, ge=2)
     batch_tokens: PositiveInt | None = None
     learning_rate: PositiveFloat | None = None
     head_learning_rate: PositiveFloat | None = None
-    weight_decay: float | None = Field(None, ge=0)
+    weight_decay: float | None = Field(default=None, ge=0)
     schedule: Literal["linear", "constant"] | None = None
-    patience: int | None = Field(None, ge=0)
+    patience: int | None = Field(default=None, ge=0)
     stop_on: Literal["fit", "held_out"] = "fit"
     unlabelled_epochs: PositiveInt = 1
 
@@ -62,14 +62,14 @@ class Tuning(Settings):
 class Loss(Settings):
     min_scale: PositiveFloat = 10.0
     scale: PositiveFloat = 16.0
-    margin: float = Field(0.2, ge=0, lt=1)
+    margin: float = Field(default=0.2, ge=0, lt=1)
     temperature: PositiveFloat = 0.1
     candidates: Literal["batch", "paper", "hard"] = "batch"
-    n_candidates: int = Field(4, ge=2)
+    n_candidates: int = Field(default=4, ge=2)
 
 
 class Decision(Settings):
-    k: int = Field(5, ge=1, le=1000)
+    k: int = Field(default=5, ge=1, le=1000)
     k_limit: Literal["nearest_class", "smallest_class"] = "nearest_class"
     novelty: Literal["distance", "probability", "margin"] | None = None
 
@@ -77,8 +77,8 @@ class Decision(Settings):
 class Config(Settings):
     encoder: str = "auto"
     method: str = "auto"
-    seed: int = Field(0, ge=0, lt=2**32)
-    false_reject: float = Field(0.05, ge=0, lt=1)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    false_reject: float = Field(default=0.05, ge=0, lt=1)
     int8: bool = True
     cleaning: Cleaning = Cleaning()
     embedding: Embedding = Embedding()

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
 import jinja2
 import numpy as np
@@ -59,7 +58,7 @@ class Explanation(Settings):
     model_version: str | None
     threshold: float | None  # None when nothing is rejected
     neighbours: list[Neighbour]
-    weighed_by: Literal["attention", "novelty", "log_odds", "lead"]
+    weighed_by: str  # a key of _MEANINGS
     words: list[Word]  # in the text's order
 
     @property

@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from shiwake.lib import checkpoints
 from shiwake.lib.batches import draw_batches
 from shiwake.lib.config import Recipe
 from shiwake.lib.encoders.base import Encoder
 from shiwake.lib.encoders.tokens import Tokens
 from shiwake.lib.errors import UserError
-from shiwake.lib.progress import Advance, Epoch, tell
+from shiwake.lib.progress import Advance, Epoch, Notice, tell
 from shiwake.lib.rows import Ints
 from shiwake.lib.workers import average_gradients, from_all_workers, my_share
 
@@ -53,8 +54,27 @@ def tune(
             vectors: Tensor = encoder(batch)
         return vectors.float()
 
-    best_score, last_gain, best_state = -np.inf, 0, None
-    for epoch in range(recipe.epochs):
+    def state() -> checkpoints.State:
+        """Without the encoder's frozen weights, which an attempt builds anew."""
+        return {
+            "parameters": [p.data for p in parameters],
+            "buffers": list(objective.buffers()),
+            "optimiser": optimiser.state_dict(),
+            "random": (rng.bit_generator.state, torch.get_rng_state()),
+            "progress": (epoch + 1, best_score, last_gain, best_state),
+        }
+
+    first_epoch, best_score, last_gain, best_state = 0, -np.inf, 0, None
+    kept = checkpoints.current.get()
+    if kept and (earlier := kept.start_loop()):
+        _copy(earlier["parameters"] + earlier["buffers"], [*parameters, *objective.buffers()])
+        optimiser.load_state_dict(earlier["optimiser"])
+        rng.bit_generator.state, torch_state = earlier["random"]
+        torch.set_rng_state(torch_state)
+        first_epoch, best_score, last_gain, best_state = earlier["progress"]
+        earlier.clear()
+        tell(Notice(f"Resuming after epoch {first_epoch}."))
+    for epoch in range(first_epoch, recipe.epochs):
         both.train()
         started, total = time.perf_counter(), torch.zeros(1, device=device)
         batches = draw_batches(
@@ -91,14 +111,20 @@ def tune(
         tell(Epoch(epoch + 1, metrics))
         if validate and epoch - last_gain >= recipe.patience:
             break
+        if kept and epoch + 1 < recipe.epochs:
+            kept.offer(state, device)
     if best_state:
-        for parameter, best in zip(parameters, best_state, strict=True):
-            parameter.data.copy_(best)
+        _copy(best_state, parameters)
     both.eval()
+
+
+def _copy(sources: Sequence[Tensor], targets: Sequence[Tensor]) -> None:
+    for source, target in zip(sources, targets, strict=True):
+        target.data.copy_(source)
 
 
 def _has_bf16(device: torch.device) -> bool:
     """In hardware. Emulated, it is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,17 @@ class Notice:
 class Epoch:
     number: int
     metrics: dict[str, float]
+    cell: str = ""  # its name, in a grid
 
 
-Event = Advance | Notice | Epoch
+@dataclass(frozen=True)
+class Milestone:
+    cell: str
+    state: Literal["started", "finished", "failed"]
+    reason: str = ""
+
+
+Event = Advance | Notice | Epoch | Milestone
 Listener = Callable[[Event], None]
 
 _listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())

@@ -18,7 +18,7 @@ SILENT = {
 
 def silence() -> None:
     os.environ.update(SILENT)
-    direct = (os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "localhost").split(",")  # noqa: SIM112
+    direct = (os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "localhost").split(",")
     if "127.0.0.1" not in direct and "*" not in direct:
         # Otherwise what goes to the embedded servers would go to the company's proxy.
         os.environ.update(dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join([*direct, "127.0.0.1"])))

@@ -23,7 +23,7 @@ _HAN = re.compile("([\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f]+)")
 _UNREADABLE = re.compile("[\x00\ud800-\udfff]")
 _SENTENCE_END = regex.compile(
     r"""(?<=[。！？!?][」』）)"'”’]?)(?![。！？!?」』）)"'”’])
-    |(?<=\.["')”’]?)(?<!\b(?:\p{L}|mrs?|ms|dr|prof|st|vs|al|fig|eq|no|inc|ltd|co)\.)\s
+    |(?<=\.["')”’]?)(?<!\b(?:\p{L}|mrs?|ms|dr|prof|st|vs|al|fig|eq|inc|ltd|co)\.)\s
     |\n""",
     regex.VERBOSE | regex.IGNORECASE,
 )

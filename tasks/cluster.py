@@ -38,6 +38,8 @@ def head_environment() -> dict[str, str]:
 @contextmanager
 def connected() -> Iterator[None]:
     """For a job's own process: see jobs.py."""
+    # Or a thread that outlives the block would start a head of its own, without the precautions above.
+    os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
     quiet: dict[str, Any] = {"log_to_driver": False}
     if os.environ.get("RAY_ADDRESS", "local") != "local":
         import ray

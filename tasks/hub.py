@@ -18,7 +18,7 @@ def fetch_encoder(name: str) -> Path:
 
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import HFValidationError
-    from huggingface_hub.utils import disable_progress_bars
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     def look(*, offline: bool) -> Path | None:
         for weights in _WEIGHTS:
@@ -46,7 +46,7 @@ def fetch_encoder(name: str) -> Path:
         folder, reason = None, str(error).strip().splitlines()[0]
     if folder is None:
         raise UserError(
-            f"The encoder {name!r} is not a folder with a config.json, and could not be downloaded ({reason}). "
+            f"The encoder {name!r} is no folder with a config.json, and could not be downloaded ({reason}). "
             f"Give a Hugging Face name or a folder, or one of: {', '.join(['auto', *ENCODERS])}."
         )
     return folder

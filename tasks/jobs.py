@@ -15,8 +15,8 @@ import threading
 import time
 import traceback
 from collections import deque
-from collections.abc import Generator
-from contextlib import closing, suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from pkgutil import resolve_name
@@ -28,11 +28,12 @@ from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Event, listening, tell
 from shiwake.tasks.cluster import connected
 from shiwake.tasks.storage import read_bytes, store
-from shiwake.tasks.work import scratch
+from shiwake.tasks.work import scratch, writing
 
 _logger = logging.getLogger(__name__)
 _EVENT = "shiwake-event "
 _STOP_TIMEOUT_S, _POLL_S = 30, 0.5
+SILENCE_S = 300  # after which a submitted job takes its caller for dead
 
 
 def run_job(function: str, *args: Any) -> Any:
@@ -66,7 +67,7 @@ def run_job(function: str, *args: Any) -> Any:
 
 
 def _spawned(folder: str) -> Generator[str, None, None]:
-    command = [sys.executable, "-m", __name__, folder, "--until-input-ends"]
+    command = [sys.executable, "-m", __name__, folder]
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     # In a session of its own, so that Ctrl-C does not reach Ray's processes before the driver stops them.
     driver = subprocess.Popen(command, encoding="utf-8", errors="replace", start_new_session=True, **pipes)
@@ -80,35 +81,96 @@ def _spawned(folder: str) -> Generator[str, None, None]:
 
 
 def _submitted(folder: str, address: str) -> Generator[str, None, None]:
+    jobs, job = _jobs_api(address), f"{_prefix(_flow_run_id())}{Path(folder).name}"
+    has_ended, n_read = False, 0
+    try:
+        with _heartbeat(folder):
+            jobs.submit_job(entrypoint=f"python -m {__name__} {quote(folder)} {SILENCE_S}", submission_id=job)
+            while not has_ended:
+                time.sleep(_POLL_S)
+                has_ended = jobs.get_job_status(job).is_terminal()
+                lines = jobs.get_job_logs(job).split("\n")[: None if has_ended else -1]
+                yield from lines[n_read:]
+                n_read = len(lines)
+    finally:
+        _stop(jobs, job)
+
+
+def stop_jobs(flow: Any, flow_run: Any, state: Any) -> None:
+    """A hook of a flow. It may run in another process than the flow, and so goes by the flow run's id."""
+    if (address := os.environ.get("RAY_ADDRESS", "")).startswith("http"):
+        jobs = _jobs_api(address)
+        for job in jobs.list_jobs():
+            if (job.submission_id or "").startswith(_prefix(flow_run.id)):
+                _stop(jobs, job.submission_id)
+
+
+STOP_JOBS: dict[str, Any] = {hook: [stop_jobs] for hook in ("on_cancellation", "on_crashed", "on_failure")}
+
+
+def _jobs_api(address: str) -> Any:
     from ray.job_submission import JobSubmissionClient
 
     try:
-        jobs = JobSubmissionClient(address)
+        return JobSubmissionClient(address)
     except (OSError, RuntimeError) as error:
         raise UserError(
             f"Cannot reach Ray at {address}: {error} Check RAY_ADDRESS and RAY_AUTH_TOKEN."
         ) from None
-    job = jobs.submit_job(
-        entrypoint=f"python -m {__name__} {quote(folder)}", submission_id=f"shiwake-{Path(folder).name}"
-    )
-    has_ended, n_read = False, 0
-    try:
-        while not has_ended:
+
+
+def _flow_run_id() -> object:
+    context = sys.modules.get("prefect.context")
+    running = context and context.FlowRunContext.get()
+    return running.flow_run.id if running else "direct"
+
+
+def _prefix(flow_run_id: object) -> str:
+    return f"shiwake-{flow_run_id}-"
+
+
+def _stop(jobs: Any, job: str) -> None:
+    deadline = time.monotonic() + _STOP_TIMEOUT_S
+    with suppress(OSError, RuntimeError):
+        while jobs.stop_job(job) and time.monotonic() < deadline:  # it only asks, and is False once done
             time.sleep(_POLL_S)
-            has_ended = jobs.get_job_status(job).is_terminal()
-            lines = jobs.get_job_logs(job).split("\n")[: None if has_ended else -1]
-            yield from lines[n_read:]
-            n_read = len(lines)
+
+
+@contextmanager
+def _heartbeat(folder: str) -> Iterator[None]:
+    """Rewrites a file that the driver watches: a caller that is killed outright can stop nothing."""
+    ended = threading.Event()
+
+    def beat() -> None:
+        while not ended.wait(SILENCE_S / 10):
+            with suppress(UserError, OSError), writing(folder) as staged:
+                (staged / "alive").write_text(str(time.time()))
+
+    thread = threading.Thread(target=beat, daemon=True)
+    thread.start()
+    try:
+        yield
     finally:
-        deadline = time.monotonic() + _STOP_TIMEOUT_S
-        with suppress(OSError, RuntimeError):
-            while jobs.stop_job(job) and time.monotonic() < deadline:  # it only asks, and is False once done
-                time.sleep(_POLL_S)
+        ended.set()
+        thread.join()
 
 
-def _drive(folder: str, *, watch_input: bool) -> None:
-    def stop_with_parent() -> None:
+def _outlive_caller(folder: str, silence_s: float | None) -> None:
+    """Returns when the caller is gone."""
+    if silence_s is None:
         os.read(0, 1)  # returns when the parent closes the pipe, or dies
+        return
+    last, heard = None, time.monotonic()
+    while time.monotonic() - heard < silence_s:
+        time.sleep(silence_s / 10)
+        with suppress(UserError, OSError):
+            if (beat := store(folder).stat(f"{folder}/alive")) != last:
+                last, heard = beat, time.monotonic()
+
+
+def _drive(folder: str, silence_s: float | None) -> None:
+    def stop_with_caller() -> None:
+        _outlive_caller(folder, silence_s)
         os.kill(os.getpid(), signal.SIGTERM)
 
     def pass_on(event: Event) -> None:
@@ -116,8 +178,7 @@ def _drive(folder: str, *, watch_input: bool) -> None:
             print(f"{_EVENT}{json.dumps([type(event).__name__, asdict(event)])}\n", end="", flush=True)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if watch_input:
-        threading.Thread(target=stop_with_parent, daemon=True).start()
+    threading.Thread(target=stop_with_caller, daemon=True).start()
     outcome: tuple[Exception | None, Any]
     with listening(pass_on):
         tell(progress.Advance("Starting Ray", 0, 1))
@@ -136,4 +197,4 @@ def _drive(folder: str, *, watch_input: bool) -> None:
 
 
 if __name__ == "__main__":
-    _drive(sys.argv[1], watch_input="--until-input-ends" in sys.argv)
+    _drive(sys.argv[1], float(sys.argv[2]) if sys.argv[2:] else None)

@@ -35,7 +35,8 @@ def embedded_prefect() -> Iterator[None]:
         with temporary_settings(settings), FileLock(folder / "start.lock"):
             server.start(_START_TIMEOUT_S)
         tell(Advance("Starting Prefect", 1, 1))
-        with temporary_settings(settings | {"PREFECT_API_URL": server.api_url}):
+        settings["PREFECT_API_URL"] = server.api_url
+        with temporary_settings(settings):
             try:
                 yield
             finally:  # while the server can still take what they hold

@@ -14,15 +14,12 @@ from ray.train.torch.config import TorchConfig, _TorchBackend
 
 
 class _Backend(_TorchBackend):
-    def on_start(self, worker_group: Any, backend_config: TorchConfig) -> None:
-        if len(worker_group) == 1:
-            return
+    def on_start(self, worker_group: Any, backend_config: Any) -> None:
         if ray.util.get_node_ip_address() != "127.0.0.1":
             super().on_start(worker_group, backend_config)
             return
-        backend = "nccl" if worker_group.get_resources_per_worker().get("GPU") else "gloo"
         meeting_place = Path(tempfile.gettempdir(), f"shiwake-{uuid.uuid4().hex}")
-        worker_group.execute(_join, backend, meeting_place.as_uri())
+        worker_group.execute(_join, str(backend_config.backend), meeting_place.as_uri())
 
 
 @dataclass

@@ -62,8 +62,7 @@ def _signature(model: Model) -> ModelSignature:
         for field in result_schema(model.multi_label)
     ]
     rate = ParamSpec("false_reject", "double", float(model.config.false_reject))
-    inputs = [ColSpec("string", "text")]
-    return ModelSignature(Schema(inputs), Schema(outputs), ParamSchema([rate]))
+    return ModelSignature(Schema([ColSpec("string", "text")]), Schema([*outputs]), ParamSchema([rate]))
 
 
 def _requirement() -> str:

@@ -1,78 +1,58 @@
-"""One cell as a Ray Train job. Every worker runs the training function that a local run calls."""
+"""One cell on Ray: as a Ray Train job or, with nothing to train, as a plain task.
+
+The driver and Ray Train's controller import this module. It leaves torch to the workers, which saves each of
+them seconds.
+"""
 
 import contextvars
-import math
 import os
-import tempfile
 import threading
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-import ray.train
-from ray.train.torch import TorchTrainer
+import ray
 from ray.util.queue import Queue
 
 from shiwake.lib.errors import UserError
-from shiwake.lib.plan import Plan
-from shiwake.lib.progress import listening, tell, throttled
-from shiwake.lib.training import train_model
+from shiwake.lib.progress import Advance, Event, Listener, Notice, listening, tell, throttled
+from shiwake.lib.resources import Size, size_of
+from shiwake.tasks.cells import Order, carry_out, signed
 from shiwake.tasks.cluster import node_sizes
-from shiwake.tasks.engine import Resources
-from shiwake.tasks.hub import fetch_encoder
-from shiwake.tasks.process_group import LoopbackOnOneMachine
-from shiwake.tasks.storage import is_s3
+
+_N_ATTEMPTS = 3
+_WAIT_MINUTES = 60  # for resources that the cluster may supply, but does not
+_TUNING = {
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",  # a job's end is noticed only at the next check
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one more process a cell, whose warning nothing here reads
+}
 
 
-def train_cell(plan: Plan, wanted: Resources, storage: str) -> str:
-    """The URI of the model's folder, under storage."""
-    cpus, gpus = share_of_cluster(wanted, node_sizes())
+def train_cell(order: Order) -> None:
+    size = size_of(order.resources, node_sizes())
     with relayed_events() as events:
-        trainer = TorchTrainer(
-            _work,
-            train_loop_config={"plan": ray.put(plan), "events": events, "cwd": Path.cwd()},
-            torch_config=LoopbackOnOneMachine(),
-            scaling_config=ray.train.ScalingConfig(
-                num_workers=wanted.workers,
-                use_gpu=gpus > 0,
-                resources_per_worker={"CPU": cpus, "GPU": gpus} if gpus else {"CPU": cpus},
-            ),
-            run_config=ray.train.RunConfig(name=uuid.uuid4().hex, storage_path=storage),
-        )
-        try:
-            result = trainer.fit()
-        except ray.train.WorkerGroupError as error:
-            mistakes = [fault for fault in error.worker_failures.values() if isinstance(fault, UserError)]
-            raise mistakes[0] if mistakes else error from None
-    if result.checkpoint is None:
-        raise RuntimeError("Training ended without a model.")
-    return f"{'s3://' if is_s3(storage) else ''}{result.checkpoint.path}"
+        run_cell(order, size, events)
 
 
-def share_of_cluster(wanted: Resources, nodes: list[tuple[float, float]]) -> tuple[float, float]:
-    """Each worker's CPUs and GPUs. Ray would wait for ever for what the cluster can never supply."""
-    gpus = wanted.gpus if wanted.gpus is not None else float(any(n_gpus for _, n_gpus in nodes))
-
-    def n_places(cpus: float) -> float:
-        return sum(min(n_cpus // cpus, n_gpus // gpus if gpus else math.inf) for n_cpus, n_gpus in nodes)
-
-    largest = int(max(n_cpus for n_cpus, _ in nodes))
-    for cpus in [wanted.cpus] if wanted.cpus else range(min(largest, 4) if gpus else largest, 0, -1):
-        if n_places(cpus) >= wanted.workers:
-            return cpus, gpus
-    cpus = wanted.cpus or 1
-    raise UserError(
-        f"The cluster can hold {n_places(cpus):g} workers of {cpus:g} CPUs and {gpus:g} GPUs, and "
-        f"{wanted.workers} were asked for. Ask for fewer or smaller workers, or add nodes."
-    )
+def run_cell(order: Order, size: Size, events: Queue) -> None:
+    # Left alone, a worker that reserved no GPU would still see its node's.
+    environment = {"env_vars": {} if size.gpus else {"CUDA_VISIBLE_DEVICES": ""}}
+    if order.needs_trainer:
+        _fit(order, size, events, environment)
+        return
+    task = _plain_task.options(num_cpus=size.cpus, num_gpus=size.gpus, runtime_env=environment)
+    try:
+        ray.get(task.remote(order, events))
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause if isinstance(error.cause, UserError) else error from None
 
 
 @contextmanager
 def relayed_events() -> Iterator[Queue]:
     """A queue whose events are told in this process."""
-    events = Queue(actor_options={"num_cpus": 0})
+    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}  # other nodes may go away
+    events = Queue(actor_options={"num_cpus": 0, "label_selector": here})
     context = contextvars.copy_context()
 
     def relay() -> None:
@@ -89,11 +69,75 @@ def relayed_events() -> Iterator[Queue]:
         events.shutdown(force=True)
 
 
-def _work(settings: dict[str, Any]) -> None:
-    with suppress(OSError):  # the settings may hold relative paths
-        os.chdir(settings["cwd"])
-    is_first = ray.train.get_context().get_world_rank() == 0
-    listener = throttled(settings["events"].put) if is_first else lambda event: None
-    with tempfile.TemporaryDirectory() as folder, listening(listener):
-        train_model(ray.get(settings["plan"]), Path(folder), fetch_encoder)
-        ray.train.report({}, ray.train.Checkpoint.from_directory(folder) if is_first else None)
+def _fit(order: Order, size: Size, events: Queue, environment: dict[str, Any]) -> None:
+    """A run of the same name and place goes on from its last checkpoint.
+
+    Ray Train's own retries would repeat a user's mistake, and not outlive the loss of its controller.
+    """
+    from ray import train
+    from ray.train.v2.api import config
+
+    from shiwake.tasks.trainer import LeanTrainer, backend_for
+
+    for name, value in _TUNING.items():
+        os.environ.setdefault(name, value)
+    for attempt in range(1, _N_ATTEMPTS + 1):
+        trainer = LeanTrainer(
+            _train_worker,
+            train_loop_config={"order": order, "events": events},
+            backend_config=backend_for(size),
+            scaling_config=config.ScalingConfig(
+                num_workers=size.workers,
+                use_gpu=size.gpus > 0,
+                resources_per_worker={"CPU": size.cpus} | ({"GPU": size.gpus} if size.gpus else {}),
+            ),
+            run_config=config.RunConfig(
+                name="checkpoints",
+                storage_path=order.folder,
+                checkpoint_config=config.CheckpointConfig(num_to_keep=1),
+                failure_config=config.FailureConfig(controller_failure_limit=_WAIT_MINUTES),
+                worker_runtime_env=environment,
+            ),
+        )
+        try:
+            trainer.fit()
+            return
+        except (train.WorkerGroupError, ray.exceptions.RayActorError) as error:
+            for fault in getattr(error, "worker_failures", {}).values():
+                if isinstance(fault, UserError):
+                    raise fault from None
+            if attempt == _N_ATTEMPTS:
+                raise
+            _sender(order, events)(Notice("A worker failed. Starting again, from any checkpoint."))
+
+
+def _sender(order: Order, events: Queue) -> Listener:
+    def send(event: Event) -> None:
+        if not (order.name and isinstance(event, Advance)):  # a grid has one bar for all its cells
+            events.put(event)
+
+    return throttled(signed(send, order.name))
+
+
+@ray.remote
+def _plain_task(order: Order, events: Queue) -> None:
+    with listening(_sender(order, events)):
+        carry_out(order)
+
+
+def _train_worker(settings: dict[str, Any]) -> None:
+    from ray import train
+
+    from shiwake.lib.checkpoints import checkpointing
+
+    def keep(folder: Path | None) -> None:
+        train.report({}, train.Checkpoint.from_directory(folder) if folder else None)
+
+    order, earlier = settings["order"], train.get_checkpoint()
+    with ExitStack() as stack:
+        if train.get_context().get_world_rank() == 0:
+            stack.enter_context(listening(_sender(order, settings["events"])))
+        with earlier.as_directory() if earlier else nullcontext() as folder:
+            every_s = order.resources.checkpoint_every_s
+            stack.enter_context(checkpointing(keep, every_s, Path(folder) if folder else None))
+        carry_out(order)

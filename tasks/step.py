@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec, TypeVar, cast
+from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -20,7 +20,7 @@ def step(function: Callable[P, R]) -> Callable[P, R]:
         from prefect.cache_policies import NO_CACHE
 
         # The arguments stay out of Prefect's sight: it would walk every row of a table looking for futures.
-        run = task(lambda: function(*args, **kwargs), name=function.__name__, cache_policy=NO_CACHE)
-        return cast(R, run())
+        run = task(name=function.__name__, cache_policy=NO_CACHE)(lambda: function(*args, **kwargs))
+        return run()
 
     return call

@@ -17,14 +17,14 @@ from shiwake.lib.progress import Notice, tell
 from shiwake.lib.rows import Labelled
 from shiwake.lib.sorter import sample_texts
 from shiwake.lib.tables.options import ReadOptions
+from shiwake.tasks.cells import MODEL, Order, carry_out, place_order
 from shiwake.tasks.datasets import identify, store_roles, stored_roles
 from shiwake.tasks.engine import Resources
-from shiwake.tasks.home import home
 from shiwake.tasks.hub import fetch_encoder
 from shiwake.tasks.jobs import run_job
 from shiwake.tasks.sources import read_batches, read_labelled
 from shiwake.tasks.step import step
-from shiwake.tasks.storage import absolute, staging
+from shiwake.tasks.storage import absolute
 from shiwake.tasks.tracking import Run
 from shiwake.tasks.versions import earlier_roles
 from shiwake.tasks.work import on_this_machine, scratch
@@ -94,23 +94,21 @@ def log_plan(run: Run, plan: Plan, data: Source, dev: Source | None) -> None:
 @contextmanager
 def trained(plan: Plan, resources: Resources | None) -> Iterator[Path]:
     """The model's folder, for the length of the block. Given resources, Ray Train makes it."""
-    with scratch() if resources else staging(str(home("work"))) as storage:
-        folder = train_on_ray(plan, resources, str(storage)) if resources else train_here(plan, Path(storage))
-        with on_this_machine(folder) as local:
+    with scratch(shared=resources is not None) as storage:
+        order = place_order(storage, plan, resources or Resources())
+        (train_on_ray if resources else train_here)(order)
+        with on_this_machine(f"{order.made}/{MODEL}") as local:
             yield local
 
 
 @step
-def train_here(plan: Plan, folder: Path) -> str:
-    from shiwake.lib.training import train_model
-
-    train_model(plan, folder, fetch_encoder)
-    return str(folder)
+def train_here(order: Order) -> None:
+    carry_out(order)
 
 
 @step
-def train_on_ray(plan: Plan, resources: Resources, storage: str) -> str:
-    return str(run_job("shiwake.tasks.ray_train:train_cell", plan, resources, storage))
+def train_on_ray(order: Order) -> None:
+    run_job("shiwake.tasks.ray_train:train_cell", order)
 
 
 @step

@@ -17,8 +17,9 @@ def work_root() -> str:
 
 
 @contextmanager
-def scratch() -> Iterator[str]:
-    uri = f"{work_root()}/{uuid.uuid4().hex}"
+def scratch(*, shared: bool = True) -> Iterator[str]:
+    """One that is not shared is for this machine alone."""
+    uri = f"{work_root() if shared else home('work').as_posix()}/{uuid.uuid4().hex}"
     if not is_s3(uri):
         Path(uri).mkdir(mode=0o700, parents=True)
     try:
@@ -34,6 +35,15 @@ def remove(folder: str) -> None:
         return
     for file in store(folder).walk(folder):
         store(folder).delete(file.uri)
+
+
+@contextmanager
+def writing(folder: str) -> Iterator[Path]:
+    """A local folder whose files go to folder if the block ends well."""
+    with staging(folder) as staged:
+        yield staged
+        for path in [path for path in staged.rglob("*") if path.is_file()]:
+            store(folder).put(path, f"{folder}/{path.relative_to(staged).as_posix()}")
 
 
 @contextmanager

@@ -1,4 +1,6 @@
 import os
+import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,8 @@ for name in list(os.environ):
     ):
         del os.environ[name]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+_prefect_home = tempfile.TemporaryDirectory()  # read once, at import
+os.environ["PREFECT_HOME"] = _prefect_home.name
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -25,7 +29,9 @@ def state_folder(tmp_path_factory, monkeypatch):
     """No test touches the user's own state."""
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("SHIWAKE_HOME", str(folder))
-    return folder
+    yield folder
+    if mlflow := sys.modules.get("mlflow"):
+        mlflow.set_tracking_uri(None)  # shiwake.load points it at this folder
 
 
 @pytest.fixture(scope="session")

@@ -54,7 +54,10 @@ def write_encoder(folder, *, japanese=True):
     torch.manual_seed(0)
     sizes = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2, "num_attention_heads": 4}
     model = BertModel(BertConfig(vocab_size=len(vocabulary), max_position_embeddings=64, **sizes))
-    model.embeddings.word_embeddings.weight.data *= 10  # words, more than their places, tell texts apart
+    table = model.embeddings.word_embeddings.weight.data
+    table *= 10  # words, more than their places, tell texts apart
+    for related in TOPICS.values():  # as pretraining would have it
+        table[[vocabulary[word] for word in related.split()]] += 0.15 * torch.randn(64)
     model.save_pretrained(folder)
     tokenizer.save(str(folder / "tokenizer.json"))
     return folder

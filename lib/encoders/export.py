@@ -84,9 +84,7 @@ def export_int8(folder: Path, texts: Sequence[str]) -> None:
 class _Builder:
     """With ranges, one for each matrix product in order, the graph is int8."""
 
-    def __init__(
-        self, folder: Path, *, probing: bool = False, ranges: list[_Seen] | None = None
-    ) -> None:
+    def __init__(self, folder: Path, *, probing: bool = False, ranges: list[_Seen] | None = None) -> None:
         self.folder, self.probing, self.ranges = folder, probing, ranges
         self.nodes: list[Any] = []
         self.constants: list[TensorProto] = []

@@ -64,7 +64,9 @@ class Layout(Settings):
             raise UserError(f"The encoder in {folder} pools by {mode}. Set embedding.pooling to mean or cls.")
 
         model, reading = read("config.json"), read("sentence_bert_config.json")
-        positions = model.get("max_position_embeddings", 512) - first_position(model)
+        positions = model.get("max_position_embeddings", model.get("n_positions", 512)) - first_position(
+            model
+        )
         usual = reading.get("max_seq_length") or min(
             read("tokenizer_config.json").get("model_max_length", 512), 512
         )

@@ -88,7 +88,8 @@ class Recurrent(WordEncoder):
     def forward(self, batch: Sequence[Tokens]) -> Tensor:
         n_windows = torch.tensor([len(tokens.windows) for tokens in batch])
         readable = torch.tensor([tokens.windows != [[NOTHING]] for tokens in batch], device=self.device)
-        vectors: Tensor = self.dropout(self.pool(*self.read(batch), n_windows))
+        # No dropout on the result: it would swamp the dot products that the same-label term compares.
+        vectors = self.pool(*self.read(batch), n_windows)
         return vectors * readable[:, None]
 
     def read(self, batch: Sequence[Tokens]) -> tuple[Tensor, Tensor]:

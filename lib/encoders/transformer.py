@@ -84,7 +84,8 @@ class Transformer(Encoder):
             texts = [[t[i] for i in torch.randperm(len(t))[:_TRAINING_WINDOWS].tolist()] for t in texts]
         pad_id = getattr(self.backbone.config, "pad_token_id", None) or 0
         ids, mask = pad([window for text in texts for window in text], pad_id, self.device)
-        vectors = self._pool(self.backbone(input_ids=ids, attention_mask=mask.long())[0], mask)
+        network = self.backbone.get_encoder() if self.backbone.config.is_encoder_decoder else self.backbone
+        vectors = self._pool(network(input_ids=ids, attention_mask=mask.long())[0], mask)
         for layer in self.dense:
             vectors = layer(vectors)
         if len(vectors) == len(texts):
@@ -92,12 +93,12 @@ class Transformer(Encoder):
         return torch.stack([part.mean(0) for part in vectors.split([len(text) for text in texts])])
 
     def _pool(self, states: Tensor, mask: Tensor) -> Tensor:
+        first = len(self.windows.opening) if self.layout.prompt and not self.layout.pool_prompt else 0
         if self.layout.pooling == "cls":
-            return states[:, 0]
+            return states[:, first]
         if self.layout.pooling == "lasttoken":
             return states[torch.arange(len(states)), mask.sum(1) - 1]
-        if self.layout.prompt and not self.layout.pool_prompt:
-            mask = mask & (torch.arange(mask.shape[1], device=mask.device) >= len(self.windows.opening))
+        states, mask = states[:, first:], mask[:, first:]
         if self.layout.pooling == "max":
             return states.masked_fill(~mask[..., None], -math.inf).amax(1)
         return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True).clamp(min=1)
@@ -106,11 +107,10 @@ class Transformer(Encoder):
 def load_backbone(folder: Path) -> Any:
     transformers.logging.disable_progress_bar()
     try:
-        model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False)
+        return transformers.AutoModel.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False)
     except (OSError, ValueError) as error:
         reason = str(error).splitlines()[0]
         raise UserError(f"Cannot load the encoder in {folder}: {reason} Choose another --encoder.") from None
-    return model.get_encoder() if model.config.is_encoder_decoder else model
 
 
 def _dense(folder: Path, description: Dense) -> nn.Module:

@@ -3,16 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from typer.testing import CliRunner
-
-from shiwake.cli import app
+from tests.commands import run
 from tests.data import write_rows
-
-
-def run(*arguments):
-    result = CliRunner().invoke(app, ["--verbose", *map(str, arguments)], catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
 
 
 def test_check_names_rows_as_the_spreadsheet_shows_them(tmp_path):

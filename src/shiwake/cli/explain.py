@@ -36,11 +36,15 @@ def explain(
         say(f"{one.model} ({one.encoder}, {one.method})")
         say(one.verdict)
         say(one.figures)
-        nearest = ((f"{n.distance:.3f}", ", ".join(n.labels) or "(none)", _short(n.text)) for n in one.neighbours)
+        nearest = (
+            (f"{n.distance:.3f}", ", ".join(n.labels) or "(none)", _short(n.text)) for n in one.neighbours
+        )
         show_table(("Distance", "Label", "Nearest training texts"), nearest)
         if words := one.weightiest():
             say(f"Weight: {one.meaning}.")
-            show_table(("Weight", "Word", "Label"), ((f"{w.weight:+.3f}", _short(w.text), w.label) for w in words))
+            show_table(
+                ("Weight", "Word", "Label"), ((f"{w.weight:+.3f}", _short(w.text), w.label) for w in words)
+            )
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(explanation.as_page(found), encoding="utf-8", errors="replace")

@@ -1,0 +1,1 @@
+"""Grids: the file, a cell's test, the table of results and the pictures."""

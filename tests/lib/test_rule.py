@@ -1,0 +1,50 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from shiwake.lib.config import Decision
+from shiwake.lib.index import Index, unit
+from shiwake.lib.rule import Rule, Targets
+
+
+def rule_over(vectors, labels, **options):
+    targets = Targets.of([(label,) for label in labels], sorted(set(labels)), False)
+    return Rule(unit(vectors), np.arange(len(labels)), targets, None, Decision(**options))
+
+
+def cosine_distances(query, vectors):
+    return [1 - query @ v / np.linalg.norm(query) / np.linalg.norm(v) for v in vectors]
+
+
+@given(seed=st.integers(0, 10_000), n=st.integers(1, 30), k=st.integers(1, 40))
+def test_the_index_finds_what_brute_force_finds(seed, n, k):
+    vectors, queries = np.split(np.random.default_rng(seed).normal(size=(n + 3, 8)).astype("f"), [n])
+    distances, positions = Index(unit(vectors)).search(queries, k)
+    for query, found, where in zip(queries, distances, positions, strict=True):
+        expected = np.array(cosine_distances(query, vectors))
+        np.testing.assert_allclose(found, np.sort(expected)[:k], atol=1e-5)
+        np.testing.assert_allclose(expected[where], found, atol=1e-5)
+
+
+@given(seed=st.integers(0, 10_000), smallest=st.integers(1, 8))
+def test_the_papers_rule_is_the_mean_distance_and_the_majority(seed, smallest):
+    rng, labels = np.random.default_rng(seed), ["a"] * 9 + ["b"] * 9 + ["c"] * smallest
+    vectors, queries = np.split(rng.normal(size=(len(labels) + 5, 6)).astype("f"), [len(labels)])
+    decided = rule_over(vectors, labels, k_limit="smallest_class").decide(queries)
+    for query, scores, novelty in zip(queries, *decided, strict=True):
+        nearest = sorted(zip(cosine_distances(query, vectors), labels, strict=True))[: min(smallest, 5)]
+        assert novelty == pytest.approx(np.mean([distance for distance, _ in nearest]), abs=1e-5)
+        assert "abc"[scores.argmax()] == Counter(label for _, label in nearest).most_common(1)[0][0]
+
+
+def test_a_class_of_one_shrinks_k_near_itself_only():
+    rng = np.random.default_rng(0)
+    vectors = (np.eye(4)[[0] * 10 + [1] * 10 + [2]] + rng.normal(0, 0.1, (21, 4))).astype("f")
+    labels, queries = ["a"] * 10 + ["b"] * 10 + ["lone"], np.eye(4, dtype="f")[[0, 2]]
+    decided = rule_over(vectors, labels).decide(queries)
+    far, near = (sorted(cosine_distances(query, vectors)) for query in queries)
+    assert decided.novelty == pytest.approx([np.mean(far[:5]), near[0]], abs=1e-5)
+    assert decided.scores.argmax(1).tolist() == [0, 2]
