@@ -2,7 +2,7 @@
 
 import os
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from prefect import Flow
 from prefect.context import FlowRunContext
@@ -14,7 +14,7 @@ def run_flow(flow: Flow[..., R], *args: Any, orchestrate: bool = False) -> R:
     if not (orchestrate or _has_server()):
         return flow.fn(*args)
     with orchestrated():
-        return cast(R, flow(*args))
+        return flow(*args)
 
 
 def orchestrated() -> AbstractContextManager[None]:

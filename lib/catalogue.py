@@ -37,7 +37,7 @@ class PublicSet(Settings):
     url: str
     """Where they lie on the web."""
     files: tuple[PublicFile, ...]
-    format: Literal["table", "lines", "pairs", "first_cell"] = "table"
+    format: Literal["table", "lines", "pairs", "first_cell", "squad", "papers"] = "table"
     encoding: str = "utf-8-sig"
     columns: ReadOptions = ReadOptions()
     """table: read as a user's file is. A kept column holds the split."""
@@ -63,9 +63,14 @@ def public_set(name: str) -> PublicSet:
 
 
 def parse_set(name: str, fetch: Callable[[PublicSet, PublicFile], bytes]) -> pa.Table:
-    """text, label, split (null if the set has none), id, and the line within the row's file."""
+    """text, label, split (null if the set has none), id, and the line within the row's file.
+
+    A set may add group, which is equal for rows that belong on one side of a split.
+    """
     entry = public_set(name)
     rows = pa.concat_tables(_PARSERS[entry.format](fetch(entry, file), entry, file) for file in entry.files)
+    if entry.format == "papers":  # a paper is listed again on each day that it changes
+        rows = rows.take(sorted({id_: i for i, id_ in enumerate(rows["id"].to_pylist())}.values()))
     if entry.labels_from:
         other = parse_set(entry.labels_from, fetch)
         other = other.take(pc.index_in(rows["id"], other["id"].combine_chunks()))
@@ -110,6 +115,31 @@ def _first_cell(content: bytes, entry: PublicSet, file: PublicFile) -> pa.Table:
     return _assemble([(row[0], None, file.split, number) for number, row in enumerate(rows, 1) if row], file)
 
 
+def _squad(content: bytes, entry: PublicSet, file: PublicFile) -> pa.Table:
+    asked = [
+        (question["question"], article["title"], f"{article['title']} {i}")
+        for article in json.loads(content)["data"]
+        for i, paragraph in enumerate(article["paragraphs"])
+        for question in paragraph["qas"]
+    ]
+    rows = _assemble([(text, title, None, number) for number, (text, title, _) in enumerate(asked, 1)], file)
+    return rows.append_column("group", pa.array([paragraph for _, _, paragraph in asked]))
+
+
+def _papers(content: bytes, entry: PublicSet, file: PublicFile) -> pa.Table:
+    """Abstracts with their computer science categories, as in Paper A."""
+    papers = [json.loads(line) for line in content.splitlines()]
+    return pa.table(
+        {
+            "text": [paper["summary"] for paper in papers],
+            "label": [sorted(c for c in paper["categories"] if c.startswith("cs.")) for paper in papers],
+            "split": pa.nulls(len(papers), pa.string()),
+            "id": [paper["id"] for paper in papers],
+            "line": range(1, len(papers) + 1),
+        }
+    )
+
+
 def _assemble(rows: Sequence[tuple[str, str | None, str | None, int]], file: PublicFile) -> pa.Table:
     texts, labels, splits, lines = zip(*rows, strict=True)
     return pa.table(
@@ -124,3 +154,4 @@ def _assemble(rows: Sequence[tuple[str, str | None, str | None, int]], file: Pub
 
 
 _PARSERS = {"table": _table, "lines": _lines, "pairs": _pairs, "first_cell": _first_cell}
+_PARSERS |= {"squad": _squad, "papers": _papers}

@@ -240,3 +240,36 @@ jmmlu:
     - {name: sociology.csv, sha256: 55092ab22dad8c80982fb84b7c6f6e2d33166ecefc0ab210e1b5c1ba8e74fcf9}
     - {name: virology.csv, sha256: e4568515e1a8d2e566d747adaab43db63f51de70533db939eb925d28b452c38f}
     - {name: world_religions.csv, sha256: 8c889d25f6ef0733dcb0b5ba44dab91a3ef4e8eb3d9d3ae2d6080457e76acad2}
+
+jaquad:
+  licence: "CC BY-SA 3.0"
+  credit: "So et al., 2022; the development set's questions, each labelled with its Wikipedia article"
+  folder: jaquad
+  url: https://raw.githubusercontent.com/SkelterLabsInc/JaQuAD/23f5d72cc273c49b35e2d9efe0f51757aa1770bd/data/dev
+  format: squad
+  files:
+    - {name: jaquad_dev_0000.json, sha256: 8712bc34623c6fec856f170ff0b8566421c3c261752b1797b94938f48c1f7bc4}
+    - {name: jaquad_dev_0001.json, sha256: 6d777275f61b0250eb2d8f595bf6c602afecb7b7406e7c0c9c3b9d763027068d}
+    - {name: jaquad_dev_0002.json, sha256: b9c6cc23e5ae647eba6286189bac293a16a28b01ca707e1dc956bfcb13a04389}
+    - {name: jaquad_dev_0003.json, sha256: 041fe1fdcb32d95974afaae0fb151aed8ee9394889349bb0b5a1c921391cb1d0}
+
+arxiv-daily:
+  licence: "CC0 1.0"
+  credit: "arXiv's authors and moderators; collected by dw-dengwei/daily-arXiv-ai-enhanced"
+  folder: arxiv-daily
+  url: https://raw.githubusercontent.com/dw-dengwei/daily-arXiv-ai-enhanced/b4c542b7d61bff39f8b999b45b43f62b2bb94f75/data
+  format: papers
+  files:
+    - {name: 2025-10-01.jsonl, sha256: 9206abf89f7074e41910dec2c4b01f13e68f7d650907277d9e78104335c9b319}
+    - {name: 2025-10-02.jsonl, sha256: 85ef4a4bb0ae0fd550aa86a0cdf0975987824d3fab475288c15cf42a6d73dd51}
+    - {name: 2025-10-03.jsonl, sha256: ca85c259592ca9970608d4a0e0b8aa414f4b3fa895cc59405d8ffb40484ddb04}
+    - {name: 2025-10-06.jsonl, sha256: 48ae59d2931fd058dcf99f5cfebe398a25c3a97f63947cea2e07a48f9a04cfaf}
+    - {name: 2025-10-07.jsonl, sha256: b58d8e64c98ee18019df7e5a2795e72b55d0a8ca88c98619c03637a8aeb763d3}
+    - {name: 2025-10-08.jsonl, sha256: 8a97da612694a2a282750498ad13ed64f9ffdbb4b579524737a1eb989eb75341}
+    - {name: 2025-10-09.jsonl, sha256: 54dc0f260b3e256ccec23168664249334a10e8eb33dd859b25050b16a9e8da4e}
+    - {name: 2025-10-10.jsonl, sha256: 95cd458c9b5980812538ba860db40d9595132d6fee8732d1da30c0bd5f9361c4}
+    - {name: 2025-10-13.jsonl, sha256: 6e301ac4e389ea6f71644d1cb1184599e7fb1babba08e5b3c7766d0c6dad8d08}
+    - {name: 2025-10-14.jsonl, sha256: ab8182df609e2ed62545957b51cee1bac30ac888eb8e719b2f3e42178d1dacf0}
+    - {name: 2025-10-15.jsonl, sha256: e946093380fdac31d429aec649220afd13883cf7810f65ba4c203ba9a695f437}
+    - {name: 2025-10-16.jsonl, sha256: 82ed16ccf1dd6ddc0c89cad7f932804ca2cdb561eb734190cd2e80be6f7423bc}
+    - {name: 2025-10-17.jsonl, sha256: 352cd8c73168d626060c79e5dfede2db09068c145817580f901863e24f1bf2bd}

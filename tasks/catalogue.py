@@ -19,8 +19,8 @@ MAX_DOWNLOAD_BYTES = 100_000_000
 
 
 def load_public(name: str, folder: Path | None = None) -> pa.Table:
-    """text, label and split. With neither a folder nor SHIWAKE_DATA, the files are downloaded."""
-    return public_rows(name, folder).select(["text", "label", "split"])
+    """text, label, split and any group. With neither a folder nor SHIWAKE_DATA, the files are downloaded."""
+    return public_rows(name, folder).drop_columns(["id", "line"])
 
 
 def public_rows(name: str, folder: Path | None) -> pa.Table:

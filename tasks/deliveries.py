@@ -100,9 +100,8 @@ def _public(source: str, data_dir: Path | None) -> Delivery:
     if wanted and wanted not in splits:
         remedy = f"Name one of {', '.join(splits)}." if any(splits) else f"Leave out :{wanted}."
         raise UserError(f"{name} has no split {wanted!r}. {remedy}")
-    rows = rows.rename_columns({"split": f"{KEEP}split"}).append_column(
-        "invalid", pa.repeat(False, len(rows))
-    )
+    rows = rows.rename_columns({name: KEEP + name for name in {"split", "group"} & set(rows.column_names)})
+    rows = rows.append_column("invalid", pa.repeat(False, len(rows)))
 
     def read(split: str | None) -> list[pa.Table]:
         return [rows.filter(pc.equal(rows[f"{KEEP}split"], split)) if split else rows]

@@ -22,7 +22,6 @@ from shiwake.tasks.cells import Order, carry_out, signed
 from shiwake.tasks.cluster import node_sizes
 
 _N_ATTEMPTS = 3
-_WAIT_MINUTES = 60  # for resources that the cluster may supply, but does not
 _TUNING = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",  # a job's end is noticed only at the next check
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one more process a cell, whose warning nothing here reads
@@ -75,30 +74,14 @@ def _fit(order: Order, size: Size, events: Queue, environment: dict[str, Any]) -
     Ray Train's own retries would repeat a user's mistake, and not outlive the loss of its controller.
     """
     from ray import train
-    from ray.train.v2.api import config
 
-    from shiwake.tasks.trainer import LeanTrainer, backend_for
+    from shiwake.tasks.trainer import trainer_for
 
     for name, value in _TUNING.items():
         os.environ.setdefault(name, value)
     for attempt in range(1, _N_ATTEMPTS + 1):
-        trainer = LeanTrainer(
-            _train_worker,
-            train_loop_config={"order": order, "events": events},
-            backend_config=backend_for(size),
-            scaling_config=config.ScalingConfig(
-                num_workers=size.workers,
-                use_gpu=size.gpus > 0,
-                resources_per_worker={"CPU": size.cpus} | ({"GPU": size.gpus} if size.gpus else {}),
-            ),
-            run_config=config.RunConfig(
-                name="checkpoints",
-                storage_path=order.folder,
-                checkpoint_config=config.CheckpointConfig(num_to_keep=1),
-                failure_config=config.FailureConfig(controller_failure_limit=_WAIT_MINUTES),
-                worker_runtime_env=environment,
-            ),
-        )
+        settings = {"order": order, "events": events}
+        trainer = trainer_for(_train_worker, settings, size, order.folder, environment)
         try:
             trainer.fit()
             return

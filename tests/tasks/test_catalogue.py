@@ -29,6 +29,8 @@ PUBLISHED = {
     "massive-ja": MASSIVE,
     "massive-zh": MASSIVE,
     "jmmlu": ({None: 6797}, 51),
+    "jaquad": ({None: 3939}, 101),
+    "arxiv-daily": ({None: 2916}, 32),
 }
 
 

@@ -61,7 +61,7 @@ def test_frozen_tfidf_is_scikit_learns_over_content_words(texts, language):
 def test_tfidf_of_many_rows_and_words_stays_narrow_and_keeps_its_cosines():
     rng = random.Random(0)
     texts = [" ".join(f"w{rng.randrange(60_000)}" for _ in range(6)) for _ in range(50_000)]
-    queries = [f"{a} {b}" for a, b in zip(texts[:100], texts[1:101], strict=True)]
+    queries = [" ".join(texts[i : i + 2]) for i in range(100)]
     exact = TfidfVectorizer().fit(texts).transform(queries)
 
     encoder = build("tfidf", texts)
