@@ -85,6 +85,10 @@ def find_version(ref: str) -> "ModelVersion":
 
 
 def open_version(version: "ModelVersion") -> Model:
+    return open_logged(str(version.source), str(version.version))
+
+
+def open_logged(location: str, version: str | None) -> Model:
     """In place where the artifacts are on this machine, and otherwise from a copy in the state folder."""
     from mlflow.artifacts import download_artifacts
     from mlflow.utils.file_utils import local_file_uri_to_path
@@ -93,15 +97,15 @@ def open_version(version: "ModelVersion") -> Model:
     from shiwake.tasks.pyfunc import DATA
     from shiwake.tasks.tracking import tracking_uri
 
-    source = f"{version.source}/{DATA}"
+    source = f"{location}/{DATA}"
     if is_local_uri(source, is_tracking_or_registry_uri=False):
         folder = Path(local_file_uri_to_path(source))
     elif not (folder := home("models") / hashlib.sha256(source.encode()).hexdigest()[:32]).exists():
         with staging(str(folder.parent)) as staged:
             fetched = Path(download_artifacts(source, dst_path=str(staged), tracking_uri=tracking_uri()))
-            _publish(fetched, folder, str(version.version))
+            _publish(fetched, folder, version)
     model = Model(folder)
-    model.version = str(version.version)
+    model.version = version
     return model
 
 

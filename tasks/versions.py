@@ -1,5 +1,6 @@
 """Changes to the registry: new versions, the champion and its history."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,12 +17,21 @@ from shiwake.lib.gate import Verdict, compare
 from shiwake.lib.model import Model
 from shiwake.tasks.home import home
 from shiwake.tasks.pyfunc import DATA, log_model
-from shiwake.tasks.registry import CHAMPION, aliases_of, check_name, find_version, open_version, versions_of
+from shiwake.tasks.registry import (
+    CHAMPION,
+    aliases_of,
+    check_name,
+    find_version,
+    open_logged,
+    open_version,
+    versions_of,
+)
 from shiwake.tasks.step import step
 from shiwake.tasks.tracking import Run, client
 
 _FORMER, _N_FORMER = "shiwake.former_champions", 200  # a tag of the model: their numbers, the latest last
 _OURS = "shiwake.format"
+_RUN = re.compile(r"(?:runs:/)?(?P<id>[0-9a-f]{32})(?:/model)?")
 
 
 @dataclass(frozen=True)
@@ -75,13 +85,31 @@ def register(name: str, folder: Path, run: Run) -> Registered:
     return Registered(name, str(made.version), run.id, verdict, model.manifest)
 
 
-def promote(ref: str) -> str:
-    """Makes that version the champion, whatever the gate said."""
+def promote(ref: str, name: str | None = None) -> str:
+    """Makes a version the champion, whatever the gate said. A run's model first becomes a version of name."""
+    if run := _RUN.fullmatch(ref):
+        ref = _register_run(run["id"], name)
+    elif name:
+        raise UserError(f"--name is for a run's id, and {ref} is none. Leave it out.")
     version = find_version(ref)
     open_version(version)  # refuses one that is incomplete
     with _changing(version.name):
         _crown(version.name, str(version.version))
     return f"{version.name}/{version.version}"
+
+
+def _register_run(run_id: str, name: str | None) -> str:
+    try:
+        run = client().get_run(run_id)
+    except MlflowException:
+        raise UserError(f"There is no run {run_id}. `shiwake grid FILE --dry-run` lists a grid's.") from None
+    if run.info.status != "FINISHED" or not (run.outputs and run.outputs.model_outputs):
+        raise UserError(f"The run {run_id} has no finished model. Give the run of a finished cell.")
+    name = name or client().get_experiment(run.info.experiment_id).name
+    check_name(name)
+    logged = client().get_logged_model(run.outputs.model_outputs[0].model_id)
+    model = open_logged(logged.artifact_location, None)
+    return register(name, model.folder, Run(run_id, run.info.experiment_id)).ref
 
 
 def roll_back(name: str) -> str:

@@ -1,4 +1,4 @@
-# Paper A's BERT rows on a CPU: BERT-base on TREC for one seed, and a MiniLM on CR and MedWeb for three.
+# Paper A's BERT rows on a CPU: one epoch of BERT-base on TREC, and a few of a MiniLM on CR and MedWeb.
 name: paper-a-bert-cpu
 protocol:
   folds: 5
@@ -13,16 +13,16 @@ encoders:
     settings: {tuning: {epochs: 2}}
   - name: multilingual-minilm
     use: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
-    settings: {tuning: {epochs: 4, head_learning_rate: 1.0e-2}}
+    settings: {tuning: {epochs: 3, learning_rate: 1.0e-4, head_learning_rate: 1.0e-2}}
   - name: bert
     use: google-bert/bert-base-uncased
     settings:
       embedding: {pooling: cls}
-      tuning: {epochs: 2, learning_rate: 5.0e-5}
+      tuning: {epochs: 1, learning_rate: 5.0e-5}
 methods: [softmax, same-label]
-seeds: [0, 1, 2]
+seeds: [0, 1]
 exclude:
   - {dataset: [medweb, trec], encoder: minilm}
   - {dataset: [cr, trec], encoder: multilingual-minilm}
   - {dataset: [cr, medweb], encoder: bert}
-  - {encoder: bert, seed: [1, 2]}
+  - {dataset: [medweb, trec], seed: 1}

@@ -1,5 +1,5 @@
-# Paper A in full, for a GPU pool: 150 cells. Its own MedWeb en and zh files are by application; they and a
-# larger arXiv set (docs/papers.md) can be added as further data sets.
+# Paper A in full, for a GPU pool: 150 cells. MedWeb en and zh are given out on application; docs/papers.md
+# shows how to add them, and the paper's larger arXiv set.
 name: paper-a
 protocol: paper-a
 datasets: [mr, cr, sst2, sst5, trec, subj, medweb, arxiv-daily]

@@ -1,4 +1,5 @@
-# Paper B on a CPU: a MiniLM in place of BERT, five epochs in batches of 16, three seeds.
+# Paper B on a CPU: a MiniLM in place of BERT, with the default training and cleaning. Two seeds, and a third
+# for AdaCos and the untuned encoder in regime 1.
 name: paper-b-cpu
 datasets:
   - {name: 1-balanced, use: jmmlu, protocol: paper-b-1}
@@ -16,9 +17,13 @@ methods:
   - {name: confidence, use: softmax}
 settings:
   int8: false
-  tuning: {epochs: 5, batch_size: 16, learning_rate: 5.0e-5, patience: 0}
+  cleaning: {digits: false}
+  tuning: {epochs: null, patience: null}
 seeds: [0, 1, 2]
 exclude:
   - {encoder: [tfidf, fasttext, use], method: [adacos, confidence]}
+  - {seed: 2, dataset: [2-few, 3-imbalanced, 4-long-tail]}
+  - {seed: 2, encoder: [tfidf, fasttext, use]}
+  - {seed: 2, method: confidence}
 baseline: {encoder: minilm, method: frozen}
 metrics: [auroc, oracle_accuracy]

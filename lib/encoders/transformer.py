@@ -60,12 +60,13 @@ class Transformer(Encoder):
         export_float32(folder)
 
     def recipe(self, n_rows: int) -> Recipe:
-        batch_size = 32 if n_rows < 2000 else 64
+        batch_size, sizes = 32 if n_rows < 2000 else 64, self.backbone.config
+        is_small = sizes.hidden_size <= 512
         return Recipe(
-            epochs=min(10, max(3, math.ceil(100 * batch_size / n_rows))),
+            epochs=min(10, max(3, math.ceil(60 * batch_size / n_rows))),
             batch_size=batch_size,
             batch_tokens=4096,
-            learning_rate=1e-4 if self.backbone.config.hidden_size <= 512 else 4e-5,
+            learning_rate=(1e-4 if sizes.num_hidden_layers <= 6 else 5e-5) if is_small else 4e-5,
             head_learning_rate=3e-3,
             weight_decay=0.01,
             schedule="linear",

@@ -45,3 +45,4 @@ def show_outcome(outcome: "Outcome") -> None:
     n_finished = outcome.n_earlier + outcome.n_finished
     say(f"{n_finished:,} of {outcome.n_cells:,} cells are finished, {outcome.n_earlier:,} of them earlier.")
     say(f"`shiwake ui` shows them in the experiment {outcome.name}.")
+    say("To use a cell's model: shiwake models promote RUN_ID --name MODEL")

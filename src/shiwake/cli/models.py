@@ -32,11 +32,17 @@ def list_(name: Annotated[str | None, typer.Argument(help="Only this model.")] =
 
 
 @app.command()
-def promote(ref: Annotated[str, typer.Argument(help="NAME/3 or NAME@alias.")]) -> None:
-    """Make a version the champion, whatever the gate said."""
+def promote(
+    ref: Annotated[str, typer.Argument(help="NAME/3, NAME@alias, or the id of a grid cell's run.")],
+    name: Annotated[
+        str | None,
+        typer.Option(help="The model that a run's becomes a version of.", show_default="the grid's name"),
+    ] = None,
+) -> None:
+    """Make a version or a cell's run the champion, whatever the gate says."""
     from shiwake.tasks import versions
 
-    say(f"{versions.promote(ref)} is the champion.")
+    say(f"{versions.promote(ref, name)} is the champion.")
 
 
 @app.command()

@@ -48,8 +48,12 @@ def showing_progress() -> Iterator[None]:
     )
     stages: dict[str, TaskID] = {}
 
+    last = None
+
     def draw(event: Event) -> None:
-        if isinstance(event, Notice):
+        nonlocal last
+        if isinstance(event, Notice) and event != last:
+            last = event
             errors.print(plain(event.message), style="yellow", soft_wrap=True)
         elif isinstance(event, Advance):
             if event.stage not in stages:
