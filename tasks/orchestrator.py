@@ -1,8 +1,9 @@
 """A Prefect server on the state folder, for the length of one job."""
 
 import secrets
+import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from filelock import FileLock
@@ -13,6 +14,7 @@ from prefect.settings import temporary_settings
 
 from shiwake.lib.progress import Advance, tell
 from shiwake.tasks.home import home
+from shiwake.tasks.processes import not_outliving_us
 
 _START_TIMEOUT_S = 300  # the first start builds the database
 
@@ -29,7 +31,15 @@ def embedded_prefect() -> Iterator[None]:
         "PREFECT_SERVER_MEMO_STORE_PATH": folder / "memo_store.toml",
         "PREFECT_API_BLOCKS_REGISTER_ON_START": False,
     }
-    server = SubprocessASGIServer()
+    watchers = ExitStack()
+
+    class Server(SubprocessASGIServer):
+        def _run_uvicorn_command(self) -> subprocess.Popen[Any]:
+            process = super()._run_uvicorn_command()
+            watchers.enter_context(not_outliving_us(process.pid))
+            return process
+
+    server = Server()
     try:
         tell(Advance("Starting Prefect", 0, 1))
         with temporary_settings(settings), FileLock(folder / "start.lock"):
@@ -44,3 +54,4 @@ def embedded_prefect() -> Iterator[None]:
                 EventsWorker.drain_all()
     finally:
         server.stop()
+        watchers.close()

@@ -9,14 +9,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from urllib.request import urlopen
 
-import psutil
-
 from shiwake.lib.errors import UserError
 from shiwake.tasks.home import home
+from shiwake.tasks.processes import not_outliving_us, stop
 from shiwake.tasks.tracking import client, tracking_uri
 
 HOST = "127.0.0.1"
-_START_TIMEOUT_S, _STOP_TIMEOUT_S = 180, 15
+_START_TIMEOUT_S = 180
 
 
 def check_port(port: int, flag: str = "--port") -> None:
@@ -50,40 +49,10 @@ def wait_until_up(name: str, process: subprocess.Popen[bytes], url: str) -> None
     raise UserError(f"The {name} server did not start. Its log is {home('logs') / name}.log.")
 
 
-def stop(pid: int) -> None:
-    """The process and all that it started."""
-    with suppress(psutil.NoSuchProcess):
-        parent = psutil.Process(pid)
-        family = [parent, *parent.children(recursive=True)]
-        for end in psutil.Process.terminate, psutil.Process.kill:
-            for process in family:
-                with suppress(psutil.NoSuchProcess):
-                    end(process)
-            deadline = time.monotonic() + _STOP_TIMEOUT_S
-            while (family := list(filter(_is_alive, family))) and time.monotonic() < deadline:
-                time.sleep(0.05)
-
-
-def _is_alive(process: psutil.Process) -> bool:
-    with suppress(psutil.NoSuchProcess):
-        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
-    return False
-
-
 def start_mlflow(port: int) -> subprocess.Popen[bytes]:
     client()  # builds the database
-    command = [
-        sys.executable,
-        "-m",
-        "mlflow",
-        "server",
-        "--host",
-        HOST,
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-    ]
+    command = [sys.executable, "-m", "mlflow", "server", "--workers", "1"]
+    command += ["--host", HOST, "--port", str(port)]
     command += ["--backend-store-uri", tracking_uri(), "--no-serve-artifacts"]
     command += ["--default-artifact-root", home("mlflow", "artifacts").as_uri()]
     # Job execution starts several more processes, for features of LLM tracing.
@@ -95,8 +64,9 @@ def mlflow_server(port: int) -> Iterator[subprocess.Popen[bytes]]:
     check_port(port)
     server = start_mlflow(port)
     try:
-        wait_until_up("mlflow", server, f"http://{HOST}:{port}/health")
-        yield server
+        with not_outliving_us(server.pid):
+            wait_until_up("mlflow", server, f"http://{HOST}:{port}/health")
+            yield server
     finally:
         stop(server.pid)
         server.wait()

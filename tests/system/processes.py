@@ -16,7 +16,7 @@ def started_with(state_folder):
     return found
 
 
-def until(condition, timeout_s=300):
+def until(condition, timeout_s=180):
     """The condition's value, once it is true."""
     deadline = time.monotonic() + timeout_s
     while not (value := condition()):

@@ -1,6 +1,5 @@
 """A real Ray cluster of two nodes on loopback, in a process of its own."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -9,14 +8,15 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from shiwake.tasks import servers
+from shiwake.tasks import processes
 from shiwake.tasks.cluster import head_environment
 
 
 @contextmanager
 def two_nodes(cpus_each=1):
-    """Gives the variables that send a job there through the Jobs API, and the nodes' own address."""
+    """Gives the variables that send a job there through the Jobs API."""
     environment = head_environment()
+    environment["SPT_NOENV"] = "1"  # Ray's process titles then leave the environment readable
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment["HF_HOME"] = os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
     temporary = tempfile.mkdtemp(prefix="ray-", dir="/tmp")
@@ -25,11 +25,14 @@ def two_nodes(cpus_each=1):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     process = subprocess.Popen(command, env=os.environ | environment, text=True, **pipes)
     try:
-        started = json.loads(next(line for line in process.stdout if line.startswith("{")))
-        variables = {"RAY_ADDRESS": started["jobs"], "RAY_AUTH_MODE": "token"}
-        yield variables | {"RAY_AUTH_TOKEN_PATH": environment["RAY_AUTH_TOKEN_PATH"]}, started["nodes"]
+        address = next(line for line in process.stdout if line.startswith("http://")).strip()
+        yield {
+            "RAY_ADDRESS": address,
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN_PATH": environment["RAY_AUTH_TOKEN_PATH"],
+        }
     finally:
-        servers.stop(process.pid)
+        processes.stop(process.pid)
         process.communicate()
         shutil.rmtree(temporary, ignore_errors=True)
 
@@ -43,6 +46,6 @@ if __name__ == "__main__":
     head = {"include_dashboard": True, "dashboard_port": 0}
     cluster = Cluster(initialize_head=True, head_node_args=node | head)
     cluster.add_node(**node)
-    print(json.dumps({"jobs": f"http://{cluster.webui_url}", "nodes": cluster.address}), flush=True)
+    print(f"http://{cluster.webui_url}", flush=True)
     sys.stdin.read()
     cluster.shutdown()
