@@ -1,15 +1,13 @@
 """What each cleaning step does to the `frozen` method: python benchmarks/cleaning.py
 
 Half of a set's classes are known. All rows come from its training split, never from its test split.
-The public sets are read from SHIWAKE_DATA, by default ../shared/data.
 """
 
 import html
-import os
 import random
-from pathlib import Path
 
 import numpy as np
+from common import DATA
 from sklearn.metrics import roc_auc_score
 
 from shiwake.lib.cleaning import Cleaning
@@ -20,7 +18,6 @@ from shiwake.lib.rule import Rule, Targets
 from shiwake.tasks.catalogue import load_public
 from shiwake.tasks.hub import fetch_encoder
 
-DATA = Path(os.environ.get("SHIWAKE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 SETS = {
     "banking77": ENGLISH,
     "clinc150": ENGLISH,
@@ -29,7 +26,7 @@ SETS = {
     "medweb": MULTILINGUAL,
 }
 WITH_NOISE = ("banking77", "massive-ja")
-N_FITTED, N_SCORED = 1000, 600
+N_FITTED, N_SCORED = 600, 400
 FULL_WIDTH = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
 
 # The published sets are all but clean, so each step also meets the made-up noise that it is for.

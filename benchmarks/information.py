@@ -3,9 +3,8 @@
 python benchmarks/information.py
 """
 
-import os
-from pathlib import Path
 
+from common import DATA
 from scipy.stats import spearmanr
 
 from shiwake.lib.cleaning import Cleaning
@@ -14,7 +13,6 @@ from shiwake.lib.language import detect_language
 from shiwake.lib.rows import Labelled
 from shiwake.tasks.catalogue import load_public
 
-DATA = Path(os.environ.get("SHIWAKE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 PAPER = {
     "sst2": 4.67e-4,
     "mr": 7.16e-4,

@@ -1,48 +1,37 @@
 """Time and peak memory of `shiwake ingest` on made-up CSV files: python benchmarks/ingest.py [ROWS...]"""
 
-import csv
 import os
-import platform
 import random
-import re
 import subprocess
 import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from common import SHIWAKE, machine, write_csv
+
 WORDS = "refund parcel late password locked please order invoice 返金 届かない 至急 ログイン 解約 住所"
 N_CLASSES = 50
 
 
-def write_csv(path, n_rows):
+def write_texts(path, n_rows):
     """Texts of 12 words and a number, all different. One in ten has a quoted line break."""
     rng, words = random.Random(0), WORDS.split()
     starts = [" ".join(rng.choices(words, k=6)) + ("\r\n" if i % 10 == 0 else " ") for i in range(10_007)]
     ends = [" ".join(rng.choices(words, k=6)) for _ in range(9_973)]
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["id", "text", "label"])
-        writer.writerows(
-            (i, f"{starts[i % len(starts)]}{ends[i % len(ends)]} {i}", f"class {i % N_CLASSES}")
-            for i in range(n_rows)
-        )
+    rows = (
+        (i, f"{starts[i % len(starts)]}{ends[i % len(ends)]} {i}", f"class {i % N_CLASSES}")
+        for i in range(n_rows)
+    )
+    write_csv(path, rows, ["id", "text", "label"])
 
 
 def measure(n_rows):
     """Seconds and peak resident megabytes of the whole command, and the file's megabytes."""
     with TemporaryDirectory() as folder:
         source = Path(folder, "rows.csv")
-        write_csv(source, n_rows)
-        command = [
-            Path(sys.executable).with_name("shiwake"),
-            "ingest",
-            source,
-            "--name",
-            "rows",
-            "--id",
-            "id",
-        ]
+        write_texts(source, n_rows)
+        command = [SHIWAKE, "ingest", source, "--name", "rows", "--id", "id"]
         local = {"SHIWAKE_HOME": f"{folder}/home", "SHIWAKE_DATASETS": "", "PREFECT_API_URL": ""}
         start = time.perf_counter()
         with subprocess.Popen(command, env=os.environ | local, stdout=subprocess.PIPE, text=True) as process:
@@ -55,14 +44,8 @@ def measure(n_rows):
         return time_s, peak_bytes / 1e6, source.stat().st_size / 1e6
 
 
-def cpu_name():
-    info = Path("/proc/cpuinfo")
-    found = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return found[1] if found else platform.processor()
-
-
 def main():
-    print(f"{cpu_name()}, {os.cpu_count()} cores")
+    print(machine())
     first = None
     for n_rows in list(map(int, sys.argv[1:])) or [1_000_000, 10_000_000]:
         time_s, peak_mb, file_mb = measure(n_rows)

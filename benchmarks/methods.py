@@ -7,7 +7,6 @@ A cell with a file in benchmarks/results/methods/ is not run again. The table sh
 
 import argparse
 import json
-import os
 import random
 from collections import defaultdict
 from pathlib import Path
@@ -15,6 +14,8 @@ from statistics import mean
 from tempfile import TemporaryDirectory
 
 import pyarrow as pa
+from common import DATA
+from common import RESULTS as ALL_RESULTS
 
 from shiwake.lib.config import Config
 from shiwake.lib.evaluation import evaluate
@@ -27,8 +28,7 @@ from shiwake.lib.training import train_model
 from shiwake.tasks.catalogue import load_public
 from shiwake.tasks.hub import fetch_encoder
 
-DATA = Path(os.environ.get("SHIWAKE_DATA", Path(__file__).parents[2] / "shared" / "data"))
-RESULTS = Path(__file__).parent / "results" / "methods"
+RESULTS = ALL_RESULTS / "methods"
 SINGLE_LABEL = {
     "frozen": {"method": "frozen"},
     "frozen,unlabelled": {"method": "frozen"},
