@@ -3,7 +3,6 @@
 python benchmarks/information.py
 """
 
-
 from common import DATA
 from scipy.stats import spearmanr
 

@@ -61,17 +61,17 @@ class Supervised(Objective):
             return loss
         n = self.options.n_candidates
         if self.candidates != "paper":
-            return loss + same_label_loss(
-                *in_batch_candidates(vectors, set_ids, n, hard=self.candidates == "hard")
-            )
-        rows, present = self.draw_candidates(batch)
+            products, present = in_batch_candidates(vectors, set_ids, n, hard=self.candidates == "hard")
+            # Undivided, a wide encoder's products make this term swamp the main one.
+            return loss + same_label_loss(products / vectors.shape[1] ** 0.5, present)
+        rows, exist = self.draw_candidates(batch)
         drawn = [self.tokens[i] for i in rows.ravel().tolist()]
         parts = list(by_length([t.length for t in drawn], 1 << 20, slack=0.5))
         others = torch.cat([encode([drawn[i] for i in part]) for part in parts])[
             np.argsort(np.concatenate(parts))
         ]
         products = (others.view(len(batch), n, -1) * vectors[:, None]).sum(2)
-        return loss + same_label_loss(products, torch.from_numpy(present).to(vectors.device))
+        return loss + same_label_loss(products, torch.from_numpy(exist).to(vectors.device))
 
     def draw_candidates(self, batch: Ints) -> tuple[Ints, np.ndarray]:
         """From all the rows, as the paper does: (batch, n), the right one first, and which of them exist."""

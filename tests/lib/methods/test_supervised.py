@@ -57,7 +57,8 @@ def test_the_same_label_term_is_added_unweighted(encoder, candidates):
 
     a, b, c = encoder.embed(texts).vectors.astype(float)
     # With two candidates both terms of equation 9 are -log p, and the third text has no partner.
-    expected = np.mean([2 * np.logaddexp(0, x @ c - a @ b) for x in (a, b)])
+    divisor = 1 if candidates == "paper" else len(a) ** 0.5
+    expected = np.mean([2 * np.logaddexp(0, (x @ c - a @ b) / divisor) for x in (a, b)])
     assert added.item() == pytest.approx(expected, rel=1e-2, abs=1e-5)
 
 
