@@ -11,3 +11,7 @@ def home(*parts: str) -> Path:
     folder = root.joinpath(*parts)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def mlflow_database() -> Path:
+    return home("mlflow") / "mlflow.db"

@@ -14,12 +14,12 @@ from mlflow.types.schema import Array, DataType
 
 from shiwake.lib.model import Model
 from shiwake.lib.sorter import result_schema
+from shiwake.tasks.registry import DATA
 from shiwake.tasks.tracking import Run, client
 
 if TYPE_CHECKING:
     import pandas as pd
 
-DATA = "data/model"  # where the model's own folder lies in MLflow's
 _TYPES = {"int64": "long", "bool": "boolean", "double": "double", "string": "string"}
 
 

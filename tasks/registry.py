@@ -1,22 +1,28 @@
 """Opens the model that a REF names: NAME, NAME@alias, NAME/3 or a folder."""
 
 import hashlib
+import os
 import re
 import shutil
+import sqlite3
+import sys
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.request import url2pathname
 
 from shiwake.lib import saved
 from shiwake.lib.errors import UserError
 from shiwake.lib.model import Model
 from shiwake.lib.progress import Notice, tell
-from shiwake.tasks.home import home
+from shiwake.tasks.home import home, mlflow_database
 from shiwake.tasks.storage import staging
 
 if TYPE_CHECKING:
     from mlflow.entities.model_registry import ModelVersion
 
 CHAMPION = "champion"
+DATA = "data/model"  # where the model's own folder lies in MLflow's
 NAME = r"\w[\w.-]{0,79}"
 REFERENCE = re.compile(rf"(?P<name>{NAME})(?:/(?P<version>[0-9]{{1,9}})|@(?P<alias>[\w-]+))?")
 
@@ -33,6 +39,8 @@ def open_model(ref: str | Path) -> Model:
     """A registered name comes before a folder of that name, which may be an old export."""
     folder = Path(ref).expanduser()
     named = REFERENCE.fullmatch(ref) if isinstance(ref, str) else None
+    if named and not folder.is_dir() and (model := _from_state_folder(named)):
+        return model
     if named and (not folder.is_dir() or versions_of(named["name"])):
         if (folder / saved.MANIFEST).is_file():
             tell(Notice(f"Using the registered model {ref}. For the folder of that name, give ./{ref}."))
@@ -43,6 +51,27 @@ def open_model(ref: str | Path) -> Model:
             "or NAME, NAME@alias or NAME/3 as `shiwake models list` shows them."
         )
     return Model(folder.resolve())
+
+
+def _from_state_folder(named: re.Match[str]) -> Model | None:
+    """Importing MLflow takes as long as scoring two thousand rows. Whatever this misses is left to it."""
+    if "mlflow" in sys.modules or any(os.environ.get(f"MLFLOW_{x}_URI") for x in ("TRACKING", "REGISTRY")):
+        return None
+    query = """
+        SELECT version, source FROM model_versions WHERE name = :name AND source LIKE 'file:///%'
+        AND version = coalesce(:version + 0, (
+            SELECT version FROM registered_model_aliases WHERE name = :name AND alias = :alias
+        ))
+    """
+    uri = f"{mlflow_database().as_uri()}?mode=ro"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as database:
+        for version, source in database.execute(
+            query, named.groupdict() | {"alias": named["alias"] or CHAMPION}
+        ):
+            model = Model(Path(url2pathname(source.removeprefix("file://")), DATA))
+            model.version = str(version)
+            return model
+    return None
 
 
 def versions_of(name: str) -> "dict[str, ModelVersion]":
@@ -94,7 +123,6 @@ def open_logged(location: str, version: str | None) -> Model:
     from mlflow.utils.file_utils import local_file_uri_to_path
     from mlflow.utils.uri import is_local_uri
 
-    from shiwake.tasks.pyfunc import DATA
     from shiwake.tasks.tracking import tracking_uri
 
     source = f"{location}/{DATA}"

@@ -17,13 +17,13 @@ from mlflow.utils.time import get_current_time_millis
 
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Epoch, Event, listening
-from shiwake.tasks.home import home
+from shiwake.tasks.home import home, mlflow_database
 
 
 def tracking_uri() -> str:
     if mlflow.is_tracking_uri_set():
         return mlflow.get_tracking_uri()
-    return f"sqlite:///{(home('mlflow') / 'mlflow.db').as_posix()}"
+    return f"sqlite:///{mlflow_database().as_posix()}"
 
 
 def is_served() -> bool:

@@ -16,9 +16,10 @@ from shiwake.lib.errors import UserError
 from shiwake.lib.gate import Verdict, compare
 from shiwake.lib.model import Model
 from shiwake.tasks.home import home
-from shiwake.tasks.pyfunc import DATA, log_model
+from shiwake.tasks.pyfunc import log_model
 from shiwake.tasks.registry import (
     CHAMPION,
+    DATA,
     aliases_of,
     check_name,
     find_version,

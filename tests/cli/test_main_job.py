@@ -230,10 +230,17 @@ def test_help_imports_no_heavy_library():
     assert not imported_by("--help") & {"numpy", "pyarrow", "torch", "faiss", "ray", "prefect", "mlflow"}
 
 
-def test_a_small_dump_needs_no_torch_prefect_or_ray(train, tmp_path):
-    train()
-    imported = imported_by(
-        "classify", tmp_path / "labelled.csv", "--model", "support", "--out", tmp_path / "o.csv"
-    )
-    assert "onnxruntime" in imported
-    assert not imported & {"torch", "transformers", "ray", "prefect"}
+def test_a_small_dump_needs_no_torch_prefect_ray_or_mlflow(train, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHIWAKE_HOME", str(tmp_path / "状態 100%"))
+    for _ in range(3):
+        train()
+    run("models", "rollback", "support")
+    client().set_registered_model_alias("support", "staging", "1")
+    client().delete_model_version("support", "3")
+    classify = "classify", tmp_path / "labelled.csv", "--out", tmp_path / "o.parquet", "--model"
+    for ref, version in {"support": "2", "support@staging": "1", "support/01": "1"}.items():
+        imported = imported_by(*classify, ref)
+        assert "onnxruntime" in imported
+        assert not imported & {"torch", "transformers", "ray", "prefect", "mlflow"}
+        assert set(pd.read_parquet(tmp_path / "o.parquet")["model_version"]) == {version}
+    assert "has no version 3" in shell(*classify, "support/3").stderr
