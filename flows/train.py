@@ -3,15 +3,17 @@
 from prefect import flow
 
 from shiwake.lib.config import Config
+from shiwake.lib.resources import Resources
 from shiwake.lib.tables.options import ReadOptions
-from shiwake.tasks.engine import Engine, Resources, trains_on_ray
+from shiwake.tasks.engine import Engine, trains_on_ray
+from shiwake.tasks.jobs import STOP_JOBS
 from shiwake.tasks.registry import check_name
 from shiwake.tasks.tracking import recording
 from shiwake.tasks.training import check_data, log_plan, log_summary, plan_training, read_source, trained
 from shiwake.tasks.versions import Registered, register
 
 
-@flow
+@flow(**STOP_JOBS)
 def train(
     data: str,
     name: str,

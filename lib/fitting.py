@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from shiwake.lib.encoders import Fetch, encoder_class
 from shiwake.lib.encoders.base import Encoder, best_device
 from shiwake.lib.encoders.tokens import Embedder, Vectors, embed_all
-from shiwake.lib.index import unit
+from shiwake.lib.index import make_lists, unit
 from shiwake.lib.loop import tune
 from shiwake.lib.methods import find_method
 from shiwake.lib.methods.supervised import Supervised
@@ -75,5 +75,7 @@ def fit_rule(
         copies[key := (plan.cleaned[i], targets.set_ids[i])] += 1
         if copies[key] <= plan.config.decision.k:
             kept.append(i)
-    vectors = embed_all(embedder, [plan.cleaned[i] for i in kept], "Indexing")
-    return Rule(unit(vectors), np.array(kept), targets.take(np.array(kept)), head, plan.config.decision)
+    vectors, rows = unit(embed_all(embedder, [plan.cleaned[i] for i in kept], "Indexing")), np.array(kept)
+    return Rule(
+        vectors, rows, targets.take(rows), head, plan.config.decision, make_lists(vectors, plan.config.seed)
+    )

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 
 from shiwake.lib.config import Decision
 from shiwake.lib.encoders.tokens import Vectors
-from shiwake.lib.index import Index
+from shiwake.lib.index import Index, Lists
 from shiwake.lib.rows import Ints, LabelSet, as_matrix
 from shiwake.lib.thresholds import Floats
 
@@ -50,11 +50,17 @@ class Rule:
     """Paper B's vote and mean distance; or, given a linear head, its probabilities."""
 
     def __init__(
-        self, vectors: Vectors, rows: Ints, targets: Targets, head: Vectors | None, options: Decision
+        self,
+        vectors: Vectors,
+        rows: Ints,
+        targets: Targets,
+        head: Vectors | None,
+        options: Decision,
+        lists: Lists | None = None,
     ) -> None:
         """vectors: (n, dim), unit length, of those rows. head: (dim + 1, n_classes), the bias last."""
         self.rows = rows
-        self.index, self.targets, self.head, self.options = Index(vectors), targets, head, options
+        self.index, self.targets, self.head, self.options = Index(vectors, lists), targets, head, options
         self._set_sizes = np.bincount(targets.set_ids)
 
     def decide(self, vectors: Vectors) -> Decided:
@@ -96,10 +102,13 @@ class Rule:
         arrays |= {"set_ids": self.targets.set_ids, "sets": self.targets.sets}
         if self.head is not None:
             arrays["head"] = self.head
+        if self.index.lists:
+            arrays |= self.index.lists._asdict()
         save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, path)
 
     @classmethod
     def load(cls, path: Path, multi_label: bool, options: Decision) -> Self:
         arrays = load_file(path)
         targets = Targets(arrays["set_ids"], arrays["sets"], multi_label)
-        return cls(arrays["vectors"], arrays["rows"], targets, arrays.get("head"), options)
+        lists = Lists(*map(arrays.__getitem__, Lists._fields)) if "centroids" in arrays else None
+        return cls(arrays["vectors"], arrays["rows"], targets, arrays.get("head"), options, lists)

@@ -1,7 +1,6 @@
 """One scoring job: batches of input rows become batches of results, under one threshold."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -56,7 +55,7 @@ class Sorter:
         self,
         model: "Model",
         false_reject: float | None = None,
-        threshold: str | float | None = None,
+        threshold: str | float | Threshold | None = None,
         read_dump: Callable[[], Iterable[pa.Table]] = list,
     ) -> None:
         """read_dump is called only for a threshold that is fitted to the dump."""
@@ -110,7 +109,7 @@ class Sorter:
     def _choose(
         self,
         false_reject: float | None,
-        rule: str | float | None,
+        rule: str | float | Threshold | None,
         read_dump: Callable[[], Iterable[pa.Table]],
     ) -> Threshold:
         if rule is None:
@@ -118,6 +117,8 @@ class Sorter:
             return conformal(self.model.held_out, rate)
         if false_reject is not None:
             raise UserError("Give either --false-reject or --threshold: each sets the threshold.")
+        if isinstance(rule, Threshold):
+            return rule
         if rule in FITTED_TO_THE_DUMP:
             novelty = self.score(sample_texts(read_dump(), SAMPLE_ROWS))["novelty"].drop_null().to_numpy()
             if len(novelty) < FEWEST_SAMPLE_ROWS:
@@ -146,22 +147,3 @@ def sample_texts(batches: Iterable[pa.Table], n: int, seed: int = 0) -> list[str
         sample = pa.concat_tables([sample, pa.table({"text": texts["text"], "key": rng.random(len(texts))})])
         sample = sample.take(np.argsort(sample["key"].to_numpy())[:n])
     return list(sample["text"].to_pylist())
-
-
-class Tally:
-    """What a job's results come to."""
-
-    def __init__(self, threshold: Threshold) -> None:
-        self.threshold, self.n_truncated = threshold, 0
-        self.statuses: Counter[str] = Counter()
-        self.classes: Counter[str] = Counter()
-
-    @property
-    def n_rows(self) -> int:
-        return self.statuses.total()
-
-    def add(self, results: pa.Table) -> None:
-        labels = pc.list_flatten(results[4]) if results.column_names[4] == "labels" else results[4]
-        for counter, column in (self.statuses, results["status"]), (self.classes, labels.drop_null()):
-            counter.update({entry["values"]: entry["counts"] for entry in column.value_counts().to_pylist()})
-        self.n_truncated += pc.sum(results["truncated"], min_count=0).as_py()

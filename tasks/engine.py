@@ -4,14 +4,17 @@ import os
 from typing import Literal
 
 from shiwake.lib.errors import UserError
-from shiwake.lib.resources import Resources
-
-__all__ = ["Engine", "Resources", "trains_on_ray"]
 
 Engine = Literal["auto", "local", "ray"]
+FEW_ROWS, MANY_ROWS = 2000, 200_000
 
 
 def trains_on_ray(engine: Engine, workers: int) -> bool:
     if engine == "local" and workers > 1:
         raise UserError("Several workers need Ray. Leave out --engine local, or ask for one worker.")
     return engine == "ray" or (engine == "auto" and (workers > 1 or bool(os.environ.get("RAY_ADDRESS"))))
+
+
+def scores_on_ray(engine: Engine, n_rows: float) -> bool:
+    most_here = 10 * FEW_ROWS if os.environ.get("RAY_ADDRESS") else MANY_ROWS
+    return engine == "ray" or (engine == "auto" and n_rows > most_here)

@@ -27,6 +27,7 @@ from shiwake.lib import progress
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Event, listening, tell
 from shiwake.tasks.cluster import connected
+from shiwake.tasks.step import flow_run_id
 from shiwake.tasks.storage import read_bytes, store
 from shiwake.tasks.work import scratch, writing
 
@@ -81,7 +82,7 @@ def _spawned(folder: str) -> Generator[str, None, None]:
 
 
 def _submitted(folder: str, address: str) -> Generator[str, None, None]:
-    jobs, job = _jobs_api(address), f"{_prefix(_flow_run_id())}{Path(folder).name}"
+    jobs, job = _jobs_api(address), f"{_prefix(flow_run_id() or 'direct')}{Path(folder).name}"
     has_ended, n_read = False, 0
     try:
         with _heartbeat(folder):
@@ -119,14 +120,8 @@ def _jobs_api(address: str) -> Any:
         ) from None
 
 
-def _flow_run_id() -> object:
-    context = sys.modules.get("prefect.context")
-    running = context and context.FlowRunContext.get()
-    return running.flow_run.id if running else "direct"
-
-
-def _prefix(flow_run_id: object) -> str:
-    return f"shiwake-{flow_run_id}-"
+def _prefix(caller: object) -> str:
+    return f"shiwake-{caller}-"
 
 
 def _stop(jobs: Any, job: str) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
+from typing import Any
 
 import pyarrow as pa
 
@@ -22,6 +23,7 @@ MANIFEST = "_shiwake.json"
 @dataclass(frozen=True)
 class Output:
     schema: pa.Schema
+    manifest: dict[str, Any]  # what is put in it is published too
     _write: Write
 
     def write(self, table: pa.Table) -> None:
@@ -29,42 +31,58 @@ class Output:
             self._write(table.select(self.schema.names).cast(self.schema))
 
 
-@contextmanager
-def open_output(path: str, schema: pa.Schema, *, n_rows: int | None = None) -> Iterator[Output]:
-    """path names a file by its ending, or else a folder of Parquet parts. n_rows is for refusing early."""
+def check_output(path: str) -> str | None:
+    """Refuses a place that cannot be written. Gives the file's ending, or None for a folder of parts."""
     if "://" in path and not is_s3(path):
         raise UserError(f"Cannot write to {path}. Give --out a local path or an s3:// URI.")
     uri, ending = absolute(path), PurePath(path).suffix.lower()
-    is_folder = not is_s3(uri) and Path(uri).is_dir()
-    if path.endswith(("/", "\\")) or not ending or (is_folder and ending not in WRITERS):
-        writing = _write_folder(uri, schema)
-    elif ending not in WRITERS or is_folder:
+    exists = not is_s3(uri) and Path(uri).is_dir()
+    is_folder = path.endswith(("/", "\\")) or not ending or (exists and ending not in WRITERS)
+    if not is_folder and (ending not in WRITERS or exists):
         raise UserError(
-            f"Cannot write {path}{', which is a folder' if is_folder else ''}. Give --out a file that "
+            f"Cannot write {path}{', which is a folder' if exists else ''}. Give --out a file that "
             f"ends in {', '.join(WRITERS)}, or end it in / for a folder of Parquet parts."
         )
-    else:
-        if ending == ".xlsx" and n_rows is not None:
-            check_sheet_rows(n_rows)
-        writing = _write_file(uri, ending, schema)
-    with ExitStack() as stack:
-        try:
-            write = stack.enter_context(writing)
-        except OSError as error:
-            raise UserError(f"Cannot write {path}: {error}. Give --out another place.") from None
-        yield Output(schema, write)
+    try:
+        with staging(uri if is_folder else uri.rpartition("/")[0] or "/"):
+            return None if is_folder else ending
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error}. Give --out another place.") from None
+
+
+def check_size(path: str, n_rows: int) -> None:
+    if path.lower().endswith(".xlsx"):
+        check_sheet_rows(n_rows)
 
 
 @contextmanager
-def _write_file(uri: str, ending: str, schema: pa.Schema) -> Iterator[Write]:
-    with staging(uri.rpartition("/")[0] or "/") as folder:
+def open_output(path: str, schema: pa.Schema) -> Iterator[Output]:
+    """path names a file by its ending, or else a folder of Parquet parts."""
+    uri, ending = absolute(path), check_output(path)
+    about: dict[str, Any] = {}
+    with _write_file(uri, ending, schema, about) if ending else _write_folder(uri, schema, about) as write:
+        yield Output(schema, about, write)
+
+
+@contextmanager
+def _write_file(uri: str, ending: str, schema: pa.Schema, about: dict[str, Any]) -> Iterator[Write]:
+    parent, _, name = uri.rpartition("/")
+    with staging(parent or "/") as folder:
         with WRITERS[ending](folder / "output", schema) as write:
             yield write
+        manifest = _stage_manifest(folder, about)
         store(uri).put(folder / "output", uri)
+        if about:
+            store(uri).put(manifest, f"{parent}/_{name}.manifest.json")
+
+
+def _stage_manifest(folder: Path, content: dict[str, Any]) -> Path:
+    (folder / MANIFEST).write_text(json.dumps(content, indent=1, ensure_ascii=False), encoding="utf-8")
+    return folder / MANIFEST
 
 
 @contextmanager
-def _write_folder(uri: str, schema: pa.Schema) -> Iterator[Write]:
+def _write_folder(uri: str, schema: pa.Schema, about: dict[str, Any]) -> Iterator[Write]:
     run = uuid.uuid4().hex[:12]
     parts: list[Path] = []
     n_rows = 0
@@ -86,14 +104,13 @@ def _write_folder(uri: str, schema: pa.Schema) -> Iterator[Write]:
 
         yield write
         current.close()
-        _publish_parts(uri, parts, n_rows)
+        _publish_parts(uri, parts, about | {"n_rows": n_rows})
 
 
-def _publish_parts(uri: str, parts: list[Path], n_rows: int) -> None:
+def _publish_parts(uri: str, parts: list[Path], about: dict[str, Any]) -> None:
     """A folder cannot be swapped at once on S3, so its manifest says which parts are the output."""
     place, names = store(uri), [part.name for part in parts]
-    manifest = parts[0].with_name(MANIFEST)
-    manifest.write_text(json.dumps({"n_rows": n_rows, "parts": names}, indent=1))
+    manifest = _stage_manifest(parts[0].parent, about | {"parts": names})
     try:
         for part in parts:
             place.put(part, f"{uri}/{part.name}")

@@ -9,11 +9,16 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
+def flow_run_id() -> str | None:
+    context = sys.modules.get("prefect.context")
+    running = context and context.FlowRunContext.get()
+    return str(running.flow_run.id) if running else None
+
+
 def step(function: Callable[P, R]) -> Callable[P, R]:
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        context = sys.modules.get("prefect.context")
-        if context is None or context.FlowRunContext.get() is None:
+        if not flow_run_id():
             return function(*args, **kwargs)
 
         from prefect import task

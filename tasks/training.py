@@ -14,12 +14,12 @@ from shiwake.lib.check import check_rows
 from shiwake.lib.config import Config
 from shiwake.lib.plan import MAX_UNLABELLED, Plan, make_plan
 from shiwake.lib.progress import Notice, tell
+from shiwake.lib.resources import Resources
 from shiwake.lib.rows import Labelled
 from shiwake.lib.sorter import sample_texts
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.tasks.cells import MODEL, Order, carry_out, place_order
 from shiwake.tasks.datasets import identify, store_roles, stored_roles
-from shiwake.tasks.engine import Resources
 from shiwake.tasks.hub import fetch_encoder
 from shiwake.tasks.jobs import run_job
 from shiwake.tasks.sources import read_batches, read_labelled

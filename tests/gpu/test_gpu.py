@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from shiwake.lib.index import Index, unit
+from shiwake.lib.index import Index, make_lists, unit
 from tests import tiny
 
 ON_A_CPU = """
@@ -27,6 +27,16 @@ def test_faiss_on_the_gpu_finds_the_cpus_neighbours(n_rows, k):
     )
     np.testing.assert_allclose(near, cpu_near, atol=1e-5)
     assert (found == cpu_found).mean() > 0.99  # neighbours at all but equal distances may swap
+
+
+def test_an_approximate_index_searches_the_same_lists_on_the_gpu():
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(400, 64)).repeat(100, 0)
+    vectors = unit((centres + 0.5 * rng.normal(size=centres.shape)).astype(np.float32))
+    lists = make_lists(vectors)
+    assert lists
+    near, cpu_near = (Index(vectors, lists, gpu=gpu).search(vectors[::80], 15)[0] for gpu in (True, False))
+    assert np.isclose(near, cpu_near, atol=1e-5).mean() > 0.999
 
 
 @pytest.mark.parametrize("encoder", ["tiny", "bigru", "han", "tfidf"])

@@ -1,5 +1,10 @@
+import os
+from contextlib import ExitStack
+from unittest.mock import patch
+
 import pytest
 
+from tests.system.ray_cluster import two_nodes
 from tests.system.s3_server import S3Server
 
 
@@ -24,3 +29,20 @@ def s3_bucket(s3_server, monkeypatch):
     for name, value in s3_server.environment.items():
         monkeypatch.setenv(name, value)
     return s3_server.new_bucket()
+
+
+@pytest.fixture(scope="module")
+def nodes(request, tmp_path_factory, s3_server):
+    folder, cpus_each = tmp_path_factory.mktemp("cluster"), getattr(request.module, "CPUS_A_NODE", 1)
+    with ExitStack() as stack:
+        with patch.dict(os.environ, s3_server.environment, SHIWAKE_HOME=str(folder)):
+            variables = stack.enter_context(two_nodes(cpus_each))
+        yield variables, folder
+
+
+@pytest.fixture
+def cluster(nodes, s3_bucket, monkeypatch):
+    """Sends jobs to two nodes, and their work through S3. Gives the state folder of the nodes' processes."""
+    for name, value in (nodes[0] | {"SHIWAKE_WORK": f"{s3_bucket}/work"}).items():
+        monkeypatch.setenv(name, value)
+    return nodes[1]

@@ -37,6 +37,19 @@ def two_nodes(cpus_each=1):
         shutil.rmtree(temporary, ignore_errors=True)
 
 
+def live_jobs(*, stop=False):
+    """Asked in a new process, since Ray reads its token once."""
+    program = f"""
+from ray.job_submission import JobSubmissionClient
+jobs = JobSubmissionClient()
+for job in jobs.list_jobs():
+    if not job.status.is_terminal():
+        print(job.submission_id)
+        {stop} and jobs.stop_job(job.submission_id)
+"""
+    return subprocess.check_output([sys.executable, "-c", program], text=True).split()
+
+
 if __name__ == "__main__":
     assert Path("~/ray_bootstrap_config.yaml").expanduser().exists()
     os.environ["RAY_AUTH_MODE"] = "token"

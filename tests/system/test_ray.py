@@ -1,10 +1,7 @@
 """Training and grids on a real cluster of two nodes, through the Jobs API."""
 
-import os
 import signal
 import subprocess
-import sys
-from unittest.mock import patch
 
 import pytest
 
@@ -18,36 +15,13 @@ from tests import tiny
 from tests.commands import SHIWAKE, shell, write_labelled
 from tests.grids import runs, write_grid
 from tests.system.processes import started_with, until
-from tests.system.ray_cluster import two_nodes
+from tests.system.ray_cluster import live_jobs
 
 ENDLESS = {"use": "adacos", "name": "endless", "settings": {"tuning": {"epochs": 100_000}}}
 
 
-@pytest.fixture(scope="module")
-def nodes(tmp_path_factory, s3_server):
-    folder = tmp_path_factory.mktemp("cluster")
-    with patch.dict(os.environ, s3_server.environment, SHIWAKE_HOME=str(folder)), two_nodes() as variables:
-        yield variables, folder
-
-
-@pytest.fixture
-def cluster(nodes, s3_bucket, monkeypatch):
-    """The state folder of the cluster's processes. Work and checkpoints go through S3."""
-    for name, value in (nodes[0] | {"SHIWAKE_WORK": f"{s3_bucket}/work"}).items():
-        monkeypatch.setenv(name, value)
-    return nodes[1]
-
-
 def workers(cluster):
     return [p for p in started_with(cluster) if "RayTrainWorker" in " ".join(p.info["cmdline"])]
-
-
-def live_jobs():
-    program = (
-        "from ray.job_submission import JobSubmissionClient as Jobs;"
-        "print(*[job.submission_id for job in Jobs().list_jobs() if not job.status.is_terminal()])"
-    )
-    return subprocess.check_output([sys.executable, "-c", program], text=True).split()
 
 
 def train(tmp_path, encoder, name, **arguments):

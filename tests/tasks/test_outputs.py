@@ -84,15 +84,6 @@ def test_a_long_cell_is_visibly_cut_in_a_workbook_only(tmp_path, text):
     assert column(write(tmp_path / "a.csv", text=[text])) == [text]
 
 
-def test_more_rows_than_a_sheet_holds_are_refused_before_any_work(tmp_path):
-    schema = pa.schema([("text", pa.string())])
-    with (
-        pytest.raises(UserError, match=r"1,048,575 rows.*\.parquet"),
-        open_output(str(tmp_path / "a.xlsx"), schema, n_rows=1_048_576),
-    ):
-        pytest.fail("the job must not start")
-
-
 def test_uncounted_rows_past_a_sheet_leave_no_file(tmp_path):
     with pytest.raises(UserError, match="1,048,575 rows"):
         write(tmp_path / "a.xlsx", text=pa.repeat("x", writing.MAX_SHEET_ROWS))

@@ -6,10 +6,10 @@ import typer
 
 from shiwake.cli.reading import Encoding, Id, Keep, Label, LabelSep, Sheet, Text
 from shiwake.cli.terminal import percent, say, show_table, showing_progress
-from shiwake.cli.training import N_WEAKEST, show_weakest
+from shiwake.cli.training import N_WEAKEST, Engine, show_weakest
 
 if TYPE_CHECKING:
-    from shiwake.lib.sorter import Tally
+    from shiwake.lib.tally import Tally
 
 N_CLASSES_SHOWN = 10
 
@@ -29,6 +29,7 @@ def classify(
     out: Annotated[str, typer.Option(help="A .parquet, .jsonl, .csv, .tsv or .xlsx file, or a folder.")],
     false_reject: FalseReject = None,
     threshold: Threshold = None,
+    engine: Annotated[Engine, typer.Option(help="auto: Ray for a large dump.")] = Engine.auto,
     text: Text = "text",
     id_column: Id = None,
     keep: Keep = None,
@@ -37,12 +38,22 @@ def classify(
 ) -> None:
     """Give each row of a dump a class, or unknown."""
     from shiwake.lib.tables.options import ReadOptions
+    from shiwake.tasks.engine import FEW_ROWS, scores_on_ray
     from shiwake.tasks.registry import open_model
     from shiwake.tasks.scoring import classify_dump
+    from shiwake.tasks.sources import count_rows
 
     options = ReadOptions(text=text, id=id_column, keep=tuple(keep or ()), encoding=encoding, sheet=sheet)
+    settings = out, options, false_reject, threshold, engine.value
     with showing_progress():
-        tally = classify_dump(dump, open_model(model), out, options, false_reject, threshold)
+        n_rows = count_rows(dump, options) or 0
+        if (on_ray := scores_on_ray(engine.value, n_rows)) or n_rows > 10 * FEW_ROWS:
+            from shiwake.flows.classify import classify as classify_flow
+            from shiwake.flows.run import run_flow
+
+            tally = run_flow(classify_flow, dump, model, *settings, orchestrate=on_ray)
+        else:
+            tally = classify_dump(dump, open_model(model), *settings, model)
     show_tally(tally, out)
 
 
@@ -77,13 +88,18 @@ def evaluate(
     sheet: Sheet = None,
 ) -> None:
     """Measure a model on labelled texts."""
+    from shiwake.lib import evaluation
+    from shiwake.lib.rows import Labelled
     from shiwake.lib.tables.options import ReadOptions
     from shiwake.tasks.registry import open_model
-    from shiwake.tasks.scoring import evaluate_source
+    from shiwake.tasks.sources import read_labelled
 
     options = ReadOptions(text=text, label=label, label_sep=label_sep, encoding=encoding, sheet=sheet)
     with showing_progress():
-        found = evaluate_source(data, open_model(model), options, false_reject, threshold)
+        opened = open_model(model)
+        found = evaluation.evaluate(
+            opened, Labelled.of(read_labelled(data, options)), false_reject, threshold
+        )
     if as_json:
         typer.echo(found.model_dump_json())
         return

@@ -6,7 +6,15 @@ from contextlib import contextmanager
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TaskID,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
 from rich.table import Column, Table
 
 from shiwake.lib.progress import Advance, Event, Notice, listening
@@ -41,6 +49,7 @@ def showing_progress() -> Iterator[None]:
     bars = Progress(
         *columns,
         TimeElapsedColumn(),
+        TimeRemainingColumn(),
         console=errors,
         transient=True,
         redirect_stdout=False,
@@ -57,7 +66,7 @@ def showing_progress() -> Iterator[None]:
             errors.print(plain(event.message), style="yellow", soft_wrap=True)
         elif isinstance(event, Advance):
             if event.stage not in stages:
-                stages[event.stage] = bars.add_task(event.stage, total=event.total)
+                stages[event.stage] = bars.add_task(event.stage, total=event.total, completed=event.done)
             bars.update(stages[event.stage], completed=event.done, total=event.total)
 
     with bars, listening(draw):

@@ -61,8 +61,9 @@ def train(
     from shiwake.flows.run import run_flow
     from shiwake.flows.train import train as train_flow
     from shiwake.lib.config import Config
+    from shiwake.lib.resources import Resources
     from shiwake.lib.tables.options import ReadOptions
-    from shiwake.tasks.engine import Resources, trains_on_ray
+    from shiwake.tasks.engine import trains_on_ray
 
     settings = Config.read(config, encoder=encoder, method=method, false_reject=false_reject, seed=seed)
     options = ReadOptions(text=text, label=label, label_sep=label_sep, encoding=encoding, sheet=sheet)
