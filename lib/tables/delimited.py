@@ -8,7 +8,7 @@ from typing import IO
 
 from shiwake.lib.tables.columns import MissingColumn, Request
 from shiwake.lib.tables.decoding import TOO_LONG, read_lines
-from shiwake.lib.tables.grid import Row, header_of, read_column, read_grid
+from shiwake.lib.tables.grid import Row, header_of, n_filled, read_column, read_grid
 from shiwake.lib.tables.limits import MAX_HEADER_ROW, MAX_RECORD_CHARS
 from shiwake.lib.tables.records import Cells, batched
 
@@ -30,7 +30,10 @@ def read_txt(stream: IO[bytes], request: Request) -> Iterator[Cells]:
     rows = [line[:HEADER_CHARS].replace('"', "").split("\t") for line in head] or [[""]]
     # In prose, a space follows a comma.
     headers = [re.split("[,;|](?! )", rows[0][0]), *(row for row in rows if len(row) > 1)]
-    if any(map(request.n_found, headers)):
+    # A quoted line break leaves lines without tabs, so most lines having them is enough.
+    widths = [n_cells for row in rows if (n_cells := n_filled(row))]
+    has_columns = sum(n_cells > 1 for n_cells in widths) > max(1, len(widths) / 2)
+    if has_columns or any(map(request.n_found, headers)):
         return _read_delimited(chain(head, lines), request, "\t,;|")
     if others := list(request.flags)[1:]:
         raise MissingColumn(

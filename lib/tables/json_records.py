@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import IO, Any
 
+from shiwake.lib.errors import UserError
 from shiwake.lib.tables.columns import Request
 from shiwake.lib.tables.decoding import TOO_LONG, read_lines
 from shiwake.lib.tables.limits import BATCH_ROWS, MAX_RECORD_CHARS
@@ -44,7 +45,7 @@ def _line_values(lines: Iterable[str]) -> Iterator[Value]:
     for number, line in enumerate(lines, 1):
         if not line.isspace():
             try:
-                yield number, DECODER.decode(line)
+                yield number, DECODER.decode(line.removeprefix("\ufeff"))
             except (ValueError, RecursionError):
                 yield number, Damaged(line.rstrip("\r\n"))
 
@@ -108,6 +109,17 @@ def _records(values: Iterator[Value], request: Request) -> Iterator[Record]:
         if any(cell and SURROGATE.search(cell) for cell in cells):  # half of an escaped pair
             return line, True, [cell and SURROGATE.sub("\ufffd", cell) for cell in cells]
         return line, damaged, cells
+
+    first = list(islice(values, 2))
+    if len(first) == 1 and isinstance(only := first[0][1], dict):
+        key = spellings(tuple(only))[0]
+        if any(isinstance(cell, dict | list) for cell in ([only[key]] if key else only.values())):
+            raise UserError(
+                f"{request.file} is one JSON object with no text under {names[0]!r}; its keys are "
+                f"{', '.join(map(repr, islice(only, 30)))}. Save the records as an array or one a line, "
+                'as to_json(orient="records") does in pandas, and name their key with --text.'
+            )
+    values = chain(first, values)
 
     # A record may leave a key out, so a column is missing only when none of the first records has it.
     head: list[Record] = []

@@ -1,7 +1,7 @@
 """Label cells into labels: a string, or a list of strings. Null is "not labelled", [] "none applies"."""
 
 import ast
-import json
+import re
 import warnings
 from collections.abc import Sequence
 
@@ -11,12 +11,15 @@ import pyarrow.compute as pc
 
 from shiwake.lib.errors import UserError
 from shiwake.lib.tables.columns import Request, fold
+from shiwake.lib.tables.json_records import DECODER, SURROGATE, to_cell
 from shiwake.lib.tables.limits import MAX_CLASSES
 from shiwake.lib.tables.records import Cells
 
 MULTI = pa.list_(pa.string())
 YES = {"1", "1.0", "p", "y", "yes", "true", "t", "○", "◯", "〇", "✓"}
 NO = {"0", "0.0", "n", "no", "false", "f", "×"}
+# NumPy puts no commas between items, and Python would read ['a' 'b'] as ['ab'].
+ITEM = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\d)(\s+(?=['"\d]))?""")
 
 
 def is_multi(labels: pa.Array | pa.ChunkedArray) -> bool:
@@ -70,20 +73,24 @@ def _parse(cell: str, separator: str | None) -> str | list[str] | None:
     items = _as_list(cell) if cell[0] == "[" and cell[-1] == "]" else None
     if items is None and not separator:
         return cell
-    labels = (str(item).strip() for item in (cell.split(separator) if items is None else items))
+    labels = (
+        SURROGATE.sub("\ufffd", to_cell(item) or "").strip()
+        for item in (cell.split(separator) if items is None else items)
+    )
     return list(dict.fromkeys(filter(None, labels)))
 
 
 def _as_list(cell: str) -> list[object] | None:
-    """A list as JSON spells it, or as pandas does. None for a class with a name such as [urgent]."""
-    for parse in (json.loads, ast.literal_eval):
+    """A list as JSON, pandas or NumPy spells it. None for a class with a name such as [urgent]."""
+    with_commas = ITEM.sub(lambda item: item[1] + "," * bool(item[2]), cell)
+    for parse, spelled in (DECODER.decode, cell), (ast.literal_eval, with_commas):
         try:
             with warnings.catch_warnings(action="ignore"):
-                items = parse(cell)
+                items = parse(spelled)
         except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             continue
         if isinstance(items, list):
-            return [item for item in items if item is not None]
+            return items
     return None
 
 

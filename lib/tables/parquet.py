@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from shiwake.lib.errors import UserError
 from shiwake.lib.tables.columns import Request
 from shiwake.lib.tables.json_records import to_cell
 from shiwake.lib.tables.limits import BATCH_CHARS, BATCH_ROWS
@@ -39,6 +40,10 @@ def read_parquet(stream: IO[bytes], request: Request) -> Iterator[Cells]:
     file = open_parquet(stream)
     header = file.schema_arrow.names
     names = [header[i] for i in request.locate(header)]
+    if pa.types.is_nested(kind := file.schema_arrow.field(names[0]).type):
+        raise UserError(
+            f"{request.file}: column {names[0]!r} holds {kind}, not texts. Name another with --text."
+        )
     line = 1
     for batch in parquet_batches(file, list(dict.fromkeys(names))):
         columns = [_to_strings(batch[name].combine_chunks()) for name in names]
@@ -52,5 +57,6 @@ def _to_strings(column: pa.Array) -> pa.Array:
         return pa.array(map(to_cell, column.to_pylist()), pa.string())
     if pa.types.is_floating(column.type):
         # pandas turns whole numbers into floats as soon as one of them is missing.
-        return pa.array(map(number_text, column.to_pylist()), pa.string())
+        numbers = column.cast(pa.string()).cast(pa.float64())  # through text, a float32 0.1 stays 0.1
+        return pa.array(map(number_text, numbers.to_pylist()), pa.string())
     return pc.cast(column, pa.string())

@@ -81,6 +81,14 @@ def test_quoted_line_breaks_survive_every_block_boundary(tmp_path, encoding):
         ("a.csv", ' Text ,ＬＡＢＥＬ\r"one, two", a\rthree,b \r', [2, 3]),
         ("a.csv", 'text, label\n"one, two", "a"\nthree, b\n', [2, 3]),
         ("a.csv", 'text,label\n"one, two",a,\nthree,b,\n', [2, 3]),
+        ("a.csv", 'Text\nid,text,label\n1,"one, two",a\n2,three,b\n', [3, 4]),
+        ("a.csv", 'text,label,note\n"one, two",a\nthree,b\n', [2, 3]),
+        ("a.csv", 'text,label\r\n"one, two",a\r\nthree,b\r\n'.encode("utf-16-le"), [2, 3]),
+        (
+            "a.jsonl",
+            '\ufeff{"text": "one, two", "label": "a"}\n\ufeff{"text": "three", "label": "b"}',
+            [1, 2],
+        ),
         ("A.TSV", "label\ttext\na\tone, two\nb\tthree\n", [2, 3]),
         ("a.txt", "March\t\r\ntext\tlabel\r\none, two\ta\r\nthree\tb\r\n".encode("utf-16"), [3, 4]),
         ("a.txt", 'text,label\n"one, two",a\nthree,b\n', [2, 3]),
@@ -126,6 +134,8 @@ def test_a_tsv_that_quotes_nothing_is_read(save):
     [
         ("a.csv", "text,label\nfirst,a\none, two,a\nlast,b\n", "one, two,a"),
         ("a.csv", "text,label\nfirst,a\nshort\nlast,b\n", "short"),
+        ("a.csv", "text,label\nfirst,a\ntext,label\nlast,b\n", "text"),
+        ("a.csv", '\ufeff"id",text,label\n1,first,a\n\ufeff"id",text,label\n2,last,b\n', "text"),
         (
             "a.jsonl",
             '{"text":"first","label":"a"}\n{"text": "cu\n{"text":"last","label":"b"}',
@@ -150,6 +160,8 @@ def test_a_damaged_record_is_an_invalid_row(save, name, content, damaged):
         ("a.csv", "body,label\nx,a\n", "no column 'text'; its columns are 'body', 'label'.*--text"),
         ("a.csv", "text,text,label\nx,y,a\n", "2 columns named 'text'. Rename"),
         ("a.csv", "", "it is empty"),
+        ("a.json", '{"text": {"0": "x", "1": "y"}, "label": {"0": "a", "1": "b"}}', 'orient="records"'),
+        ("a.json", '{"data": [{"text": "x", "label": "a"}]}', "one JSON object .* its keys are 'data'"),
         ("a.tsv", 'text\tlabel\n"open\ta\nswallowed\tb\na disk of 5"\tc\n', "line 2: a quote joins 3 lines"),
         ("a.csv", "body,kind\nhello,mail\nblank,\nhi,text\nbye,mail\n", "columns are 'body', 'kind'"),
         ("a.json", '[{"text": "a", "label": "a"},\n{"text": "b', "line 2: this is not JSON"),
@@ -168,6 +180,30 @@ def test_a_damaged_record_is_an_invalid_row(save, name, content, damaged):
 def test_a_file_that_cannot_be_read_names_the_cause(save, name, content, message):
     with pytest.raises(UserError, match=message):
         read(save(name, content), "text", "label")
+
+
+def test_the_rest_of_a_row_that_broke_off_is_not_read_as_a_row(save):
+    path = save("a.csv", "id,text,label,day\n1,one\ntwo\nthree,a,Monday\n2,whole,b\n")
+    assert read(path, "text", "label", "invalid") == [
+        ("1,one", None, True),
+        ("two", None, True),
+        ("three,a,Monday", None, True),
+        ("whole", "b", False),
+    ]
+
+
+@pytest.mark.parametrize("above", ["March\n", "Exported,2024\n"])
+def test_a_row_that_may_be_the_header_or_data_is_named(save, above):
+    with pytest.raises(UserError, match="If row 2 is the header, put an empty row above it"):
+        column(save("a.csv", f"{above}text\nx\n"))
+    assert column(save("a.csv", f"{above}\ntext\nx\n")) == ["x"]
+
+
+def test_unicode_text_with_other_columns_is_not_taken_for_plain_lines(save):
+    path = save("a.txt", "本文\t分類\r\n返金してほしい\t返金\r\n".encode("utf-16"))
+    with pytest.raises(UserError, match="its columns are '本文', '分類'"):
+        column(path)
+    assert column(path, text="本文") == ["返金してほしい"]
 
 
 def test_a_json_array_is_read_across_its_pieces(save):
@@ -204,6 +240,10 @@ def test_parquet_columns_of_any_type_become_strings(tmp_path):
         ("a", ["1", "2"], "7"),
         (None, [], None),
     ]
+    pq.write_table(table.append_column("size", pa.array([0.1, 2], pa.float32())), tmp_path / "a.parquet")
+    assert column(tmp_path / "a.parquet", "label", label="size") == ["0.1", "2"]
+    with pytest.raises(UserError, match=r"column 'label' holds list.*not texts"):
+        column(tmp_path / "a.parquet", text="label")
 
 
 @pytest.mark.parametrize(
@@ -225,8 +265,19 @@ def test_a_mark_that_is_neither_yes_nor_no_is_refused(save):
         column(save("a.csv", "text,a,b\nx,1,0\ny,0,maybe\n"), "label", label="a,b")
 
 
-def test_a_class_in_brackets_is_not_a_list(save):
-    assert column(save("a.csv", "text,label\nx,[urgent]\n"), "label") == ["[urgent]"]
+@pytest.mark.parametrize(
+    ("cell", "label"),
+    [
+        ("[urgent]", "[urgent]"),
+        ("[18-24]", "[18-24]"),
+        ("['late parcel' \"it's 1 2\"\n 'c']", ["late parcel", "it's 1 2", "c"]),
+        ("[ 3 14]", ["3", "14"]),
+        ("[1.10, 1e5, true, null]", ["1.10", "1e5", "true"]),
+        (r'["\ud83d"]', ["\ufffd"]),
+    ],
+)
+def test_a_label_in_brackets_keeps_its_spelling(tmp_path, cell, label):
+    assert column(write_rows(tmp_path / "a.csv", [("x", cell)]), "label") == [label]
 
 
 def test_one_late_list_makes_every_label_a_list(tmp_path):
