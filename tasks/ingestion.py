@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from shiwake.lib.errors import UserError
-from shiwake.lib.progress import Advance, tell
+from shiwake.lib.progress import Advance, Notice, tell
 from shiwake.lib.tables.labels import check_classes, count_values, each_label, is_multi, with_label_lists
 from shiwake.lib.tables.reading import KEEP
 from shiwake.lib.tables.replacing import find_replaced
@@ -93,17 +93,19 @@ def _merge(
         seen = {file: was for file, was in seen.items() if file not in gone}
         hashes = {was.sha256 for was in seen.values()}
         cursors = {key: days for key, days in cursors.items() if key.partition(":")[0] != delivery.source}
-    arrived = [
-        (part, now)
-        for part, now in arrived
-        if (seen[part.file].sha256 != now.sha256 if part.file in seen else now.sha256 not in hashes)
-    ]
+    arrived = _unseen(arrived, seen, hashes)
     new = [part for part, _ in arrived]
 
     both = old + new
     masks = find_replaced(
         both, len(old), lambda i: read_part(part_uri(name, both[i]), ["id", "text", "invalid"])
     )
+    losing = {both[i].source for i in masks if i < len(old) and both[i].n_labelled}
+    if bare := [part.file for part in new if "label" not in part.columns and part.source in losing]:
+        raise UserError(
+            f"{bare[0]} has no column 'label', and would replace rows that have labels. "
+            "Name the column with --label, or add --replace."
+        )
     left = [_without(name, part, masks[i]) if i in masks else part for i, part in enumerate(both)]
     parts = [part for part in left if part]
     if not parts:
@@ -126,6 +128,23 @@ def _merge(
     changed = {part.file for part, now in arrived if now.stamp}
     n_lingering = sum(part.n_rows for part in left[: len(old)] if part and part.file in changed)
     return Ingested(manifest, True, n_added, base.n_rows + n_added - manifest.n_rows, n_lingering)
+
+
+def _unseen(
+    arrived: list[tuple[Part, Seen]], seen: dict[str, Seen], hashes: set[str]
+) -> list[tuple[Part, Seen]]:
+    """The files that have changed, and the new ones that are no copy of another."""
+    unseen, copies, held = [], [], set(hashes)
+    for part, now in arrived:
+        before = seen.get(part.file)
+        if before is None and now.sha256 in held:
+            copies.append(part.file)
+        elif before is None or before.sha256 != now.sha256:
+            unseen.append((part, now))
+            held.add(now.sha256)
+    if copies:
+        tell(Notice(f"Files passed over as copies of earlier ones: {len(copies):,}, such as {copies[0]}."))
+    return unseen
 
 
 def _join(before: tuple[date, date] | None, now: tuple[date, date]) -> tuple[date, date]:

@@ -13,7 +13,7 @@ from shiwake.lib.tables.labels import check_classes, each_label, is_multi, with_
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.lib.tables.parquet import open_parquet
 from shiwake.lib.tables.reading import READERS, format_of, read_file, row_schema
-from shiwake.tasks.datasets import REFERENCE, identify, read_version, split_of
+from shiwake.tasks.datasets import NAME, REFERENCE, identify, load_manifest, read_version, split_of
 from shiwake.tasks.outputs import published
 from shiwake.tasks.storage import File, is_s3, printable, store
 
@@ -69,6 +69,8 @@ def read_batches(source: str, options: ReadOptions, *, labelled: bool) -> Iterat
             tell(Notice(f"Reading every split of {source} ({splits}). {source}:SPLIT reads one."))
         yield from read_version(manifest, split, options, labelled=labelled)
         return
+    if re.fullmatch(NAME, source) and Path(source).exists() and (hidden := load_manifest(source)):
+        tell(Notice(f"Reading the path {source}, not the data set. {source}/{hidden.version} names that."))
     for file in find_files(source):
         yield from read_one(file, options, labelled=labelled)
 

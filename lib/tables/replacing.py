@@ -73,7 +73,8 @@ def _keys(batch: pa.Table, start: int, source: str | None, file: str | None) -> 
     texts = batch["text"].to_pylist() if file else [None] * len(batch)
     cells = zip(batch["id"].to_pylist(), texts, batch["invalid"].to_pylist(), strict=True)
     for row, (id_, text, invalid) in enumerate(cells, start):
-        has_id = bool(id_ and id_.strip()) and not invalid  # a damaged row must not replace a whole one
+        id_ = id_ and id_.strip()
+        has_id = bool(id_) and not invalid  # a damaged row must not replace a whole one
         if has_id and source:
             claims.append((f"id\0{source}\0{id_}", row))
             answers.append(claims[-1])

@@ -7,12 +7,20 @@ import pyarrow as pa
 import pytest
 
 from shiwake.lib.errors import UserError
+from shiwake.lib.progress import Notice, listening
 from shiwake.lib.tables import replacing
 from shiwake.tasks.datasets import identify, part_uri, store_roles, stored_roles
 from tests.data import column, ingest, ingest_at_once, read, write_rows
 
 ROWS = [("返金してほしいのですが", "返金"), ("荷物がまだ届かないです", "配送")]
 WITH_ID = ("id", "text", "label")
+
+
+@pytest.fixture
+def said():
+    notices = []
+    with listening(lambda event: notices.append(event.message) if isinstance(event, Notice) else None):
+        yield notices
 
 
 def test_a_manifest_holds_the_source_hashes_and_counts(tmp_path):
@@ -41,6 +49,15 @@ def test_the_same_rows_again_add_nothing(tmp_path):
         assert (again.is_new, again.manifest) == (False, first)
 
 
+def test_a_copy_that_comes_with_its_original_is_named_and_adds_nothing(tmp_path, said):
+    for name in "a.csv", "b.csv":
+        write_rows(tmp_path / "in" / name, ROWS)
+    ingest(tmp_path / "in")
+
+    assert read("d", "text", "label") == ROWS
+    assert said == [f"Files passed over as copies of earlier ones: 1, such as {tmp_path / 'in/b.csv'}."]
+
+
 def test_a_new_file_adds_a_version_and_leaves_the_old_one(tmp_path):
     write_rows(tmp_path / "1.csv", ROWS[:1])
     first = ingest(tmp_path).manifest
@@ -60,6 +77,22 @@ def test_a_known_id_replaces_its_older_self_within_a_source(tmp_path):
 
     assert ingest(tmp_path / "in", id="id").n_removed == 1
     assert column("d") == ["kept", "no id", "elsewhere", "new", "none", "01,a,b,c"]
+
+
+def test_spaces_around_an_id_do_not_make_it_another(tmp_path):
+    write_rows(tmp_path / "in/1.csv", [("1", "old", "a")], WITH_ID)
+    write_rows(tmp_path / "in/2.csv", [(" 1 ", "new", "a")], WITH_ID)
+    ingest(tmp_path / "in", id="id")
+    assert column("d") == ["new"]
+
+
+def test_a_renamed_label_column_does_not_wipe_the_labels(tmp_path):
+    path = write_rows(tmp_path / "a.csv", ROWS)
+    ingest(path)
+    with pytest.raises(UserError, match=r"would replace rows that have labels.*--label"):
+        ingest(write_rows(path, ROWS, ("text", "topic")))
+    assert read("d", "text", "label") == ROWS
+    assert not ingest(path, replace=True).manifest.classes
 
 
 def test_replacement_agrees_with_a_dictionary(tmp_path, monkeypatch):
@@ -122,6 +155,33 @@ def test_a_dump_needs_no_labels_and_keeps_the_columns_named(tmp_path):
     assert read("d", "text", "keep:shop", keep=("shop",)) == [("one", "007")]
     with pytest.raises(UserError, match="has no labels"):
         read("d", "label")
+
+
+def test_kept_columns_are_read_as_labels_just_as_in_their_file(tmp_path):
+    rows = [("one", " a;b", "1", "0"), ("two", "", "0", "0")]
+    path = write_rows(tmp_path / "a.csv", rows, ("text", "topic", "p", "q"))
+    ingest(path, keep=("topic", "p", "q"))
+
+    for source in path, "d":
+        assert column(source, "label", label="Topic") == ["a;b", None]
+        assert column(source, "label", label="topic", label_sep=";") == [["a", "b"], None]
+        assert column(source, "label", label="p,q") == [["p"], []]
+
+
+def test_an_option_that_names_no_kept_column_is_not_ignored_in_silence(tmp_path, said):
+    ingest(write_rows(tmp_path / "a.csv", [("one", "a", "b")], ("text", "label", "topic")), keep=("topic",))
+    assert column("d", "label", label="topik") == ["a"]
+    assert "--label is ignored" in said[0] and "Kept columns: topic" in said[0]
+
+
+def test_a_folder_that_hides_a_data_set_says_how_to_name_it(tmp_path, monkeypatch, said):
+    monkeypatch.chdir(tmp_path)
+    write_rows(tmp_path / "d/a.csv", ROWS)
+    ingest("d")
+    write_rows(tmp_path / "d/a.csv", [("later", "a")])
+
+    assert (column("d"), read("d/1", "text", "label")) == (["later"], ROWS)
+    assert said == ["Reading the path d, not the data set. d/1 names that."]
 
 
 @pytest.mark.parametrize("name", ["../up", "a/b", "", ".hidden"])
