@@ -33,7 +33,7 @@ class CellsFailed(UserError):
 def grid(file: str, engine: Engine = "auto", limit: int | None = None) -> Outcome:
     wanted = read_grid(file)
     cells = wanted.cells()
-    on_ray = trains_on_ray(engine, max(cell.resources.workers for cell in cells)) or engine == "auto"
+    on_ray = any(trains_on_ray(engine, cell.resources) for cell in cells) or engine == "auto"
     data = read_datasets(wanted, cells, file)
     earlier = find_finished(wanted, cells, data)
     with scratch(shared=on_ray) as storage:

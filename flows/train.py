@@ -26,7 +26,7 @@ def train(
 ) -> Registered:
     config, options, resources = config or Config(), options or ReadOptions(), resources or Resources()
     check_name(name)
-    on_ray = trains_on_ray(engine, resources.workers)
+    on_ray = trains_on_ray(engine, resources)
     rows, dev_rows = read_source(data, options), read_source(dev, options) if dev else None
     check_data(rows, dev_rows, config)
     plan = plan_training(name, rows, dev_rows, unlabelled, options, config)

@@ -29,7 +29,8 @@ def fit_encoder(
     config, method = plan.config, find_method(plan.config.method)
     torch.manual_seed(config.seed)
     texts = [plan.cleaned[i] for i in np.flatnonzero(fitted)]
-    encoder = encoder_class(config.encoder).build(config, texts + plan.unlabelled, fetch).to(best_device())
+    # The unlabelled texts add no words: a dump of them would then look stranger than the held-out rows do.
+    encoder = encoder_class(config.encoder).build(config, texts, fetch).to(best_device())
     recipe = config.tuning.over(encoder.recipe(len(texts)))
     if plan.unlabelled:
         stage = Unsupervised(encoder, plan.unlabelled, config.loss.temperature / 2, config.seed)

@@ -66,7 +66,8 @@ class Index:
             with _GPU_LOCK if self.on_gpu else threading.Lock():
                 similarity, positions = self._index.search(queries, k)
         if self.lists and (short := (positions < 0).any(1)).any():  # their lists hold fewer than k
-            every_list = faiss.SearchParametersIVF(nprobe=len(self.lists.centroids))
+            every_list = faiss.SearchParametersIVF()
+            every_list.nprobe = len(self.lists.centroids)
             similarity[short], positions[short] = self._on_cpu.search(queries[short], k, params=every_list)
         order = np.lexsort((positions, -similarity))
         return (1 - np.take_along_axis(similarity, order, 1)).clip(0), np.take_along_axis(positions, order, 1)
@@ -80,7 +81,7 @@ def make_lists(vectors: Vectors, seed: int = 0) -> Lists | None:
     n_lists = round(2 * math.sqrt(n))
     means = faiss.Kmeans(dim, n_lists, niter=8, spherical=True, seed=seed % 2**31, max_points_per_centroid=64)
     means.train(vectors)
-    lists = Lists(means.centroids, means.index.search(vectors, 1)[1].ravel(), np.array([n_lists]))
+    lists = Lists(np.asarray(means.centroids), means.index.search(vectors, 1)[1].ravel(), np.array([n_lists]))
     # Each vector finds itself first, which says nothing about a new text.
     queries = vectors[np.random.default_rng(seed).choice(n, min(n, _N_CHECKS), replace=False)]
     furthest = faiss.knn(queries, vectors, 1 + _N_NEIGHBOURS, faiss.METRIC_INNER_PRODUCT)[0][:, -1:]

@@ -64,6 +64,8 @@ class Model:
         frame = sorter.sort(table).to_pandas()
         if self.multi_label:
             frame["labels"] = [None if labels is None else list(labels) for labels in frame["labels"]]
+        if hasattr(texts, "iloc"):  # so that a column assigned back lands on its own rows
+            frame.index = texts.index  # type: ignore[attr-defined]
         return frame
 
     def score(self, cleaned: Sequence[str]) -> pa.Table:

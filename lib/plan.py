@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 from shiwake.lib.config import Config
 from shiwake.lib.encoders import ENCODERS, MULTILINGUAL, Fetch, resolve_name
+from shiwake.lib.encoders.reader import Reader
 from shiwake.lib.encoders.windows import Windows
+from shiwake.lib.encoders.word_vectors import names_a_file
 from shiwake.lib.errors import UserError
 from shiwake.lib.methods import resolve_method
 from shiwake.lib.progress import Notice, tell
@@ -74,6 +76,12 @@ def make_plan(
 def _encoder(config: Config, texts: list[str], fetch: Fetch) -> str:
     name = resolve_name(config.encoder, texts)
     if name in ENCODERS:
+        wanted = config.embedding
+        if name == "fasttext" and wanted.terms == "ngrams":
+            raise UserError("fasttext has vectors for words only. Set embedding.terms to content or words.")
+        if wanted.vectors and name != "tfidf" and not names_a_file(wanted.vectors):
+            fetch(wanted.vectors)
+        Reader.for_texts(texts, wanted)  # refuses a bad dictionary
         return name
     sample = [text[:1000] for text in texts[:: max(1, len(texts) // 2000)]]
     share = Windows.of_pretrained(fetch(name), config.embedding).unknown_share(sample)

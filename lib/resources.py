@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from shiwake.lib.errors import UserError
 from shiwake.lib.settings import Settings
@@ -19,7 +19,7 @@ class Resources(Settings):
 
     workers: PositiveInt = 1
     cpus: PositiveFloat | None = None
-    gpus: NonNegativeFloat | None = None
+    gpus: float | None = Field(default=None, ge=0, le=1)  # for more, take more workers
     checkpoint_every_s: NonNegativeFloat = 60
 
 
@@ -42,8 +42,6 @@ class Size(NamedTuple):
 def size_of(wanted: Resources, nodes: Sequence[Node], n_cells: int = 1) -> Size:
     """Refuses what the cluster can never supply, for which Ray would wait for ever."""
     gpus = wanted.gpus if wanted.gpus is not None else float(any(n_gpus for _, n_gpus in nodes))
-    if gpus > 1:
-        raise UserError(f"A worker uses one GPU at most, and {gpus:g} were asked for. Ask for more workers.")
 
     def places(size: Size) -> int:
         return sum(map(size.places, nodes))

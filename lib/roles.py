@@ -83,18 +83,22 @@ def _split(rows: Rows, n_dev: int, stored: Mapping[str, str], needed: int, seed:
 
     was_fit, was_held = (np.array([stored.get(t) == role for t in rows.texts]) for role in (FIT, HELD_OUT))
     is_dev = np.arange(len(rows.texts)) >= len(rows.texts) - n_dev
+    sizes = np.bincount(rows.groups)
+    usual = min(SHARE, ENOUGH_GROUPS / len(sizes))
+    # Rows that were all fitted, under --dev or by cross-fitting, were never dealt roles. Were they bound to
+    # that, the threshold would be set on the newer rows alone.
+    if len(set(rows.groups[was_held & ~is_dev])) < usual / 2 * len(set(rows.groups[was_fit])):
+        was_fit[:] = False
     held = with_group(is_dev) | was_held | (with_group(was_held) & ~with_group(was_fit))
     # A class must not vanish because all its training rows are, or resemble, held-out ones.
     fitted = set(replace(rows, held_out=held).classes)
     held &= is_dev | np.array([fitted.issuperset(labels) for labels in rows.labels])
     rows = replace(rows, held_out=held)
 
-    sizes = np.bincount(rows.groups)
     is_free = ~with_group(was_fit | held) & (sizes[rows.groups] <= _TEMPLATE * np.median(sizes))
     n_free, missing = len(set(rows.groups[is_free])), needed - len(rows.for_calibration())
     if n_free == 0 or (n_dev and missing <= 0):
         return rows
-    usual = min(SHARE, ENOUGH_GROUPS / len(sizes))
     for share in usual, (math.ceil(missing * 1.05) + 1) / n_free, LARGEST_SHARE:
         if usual <= share <= LARGEST_SHARE:
             more = replace(rows, held_out=held | set_aside(rows, is_free, share, seed))

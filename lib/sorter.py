@@ -30,8 +30,11 @@ def result_schema(multi_label: bool, kept: Iterable[str] = ()) -> pa.Schema:
         ("truncated", pa.bool_()),
         ("model_version", pa.string()),
     ]
-    taken = {name for name, _ in fields}
-    return pa.schema(fields + [(f"input_{name}" if name in taken else name, pa.string()) for name in kept])
+    for name in kept:
+        while name in dict(fields):
+            name = f"input_{name}"
+        fields.append((name, pa.string()))
+    return pa.schema(fields)
 
 
 def as_texts(values: Iterable[object]) -> pa.Array:

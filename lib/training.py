@@ -10,9 +10,9 @@ from shiwake.lib.calibration import Calibration
 from shiwake.lib.encoders import Fetch
 from shiwake.lib.encoders.export import export_int8
 from shiwake.lib.encoders.graph import Graph
-from shiwake.lib.encoders.tokens import Embedder, embed_all
+from shiwake.lib.encoders.tokens import Embedder, Vectors, embed_all
 from shiwake.lib.fitting import fit_encoder, fit_rule
-from shiwake.lib.metrics import class_figures
+from shiwake.lib.metrics import Flags, class_figures
 from shiwake.lib.plan import Plan
 from shiwake.lib.progress import Advance, Notice, listening, tell
 from shiwake.lib.roles import for_cross_fitting, spread_by_class
@@ -44,12 +44,13 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
 
     scored = rows.for_calibration()
     held_out_texts = [plan.cleaned[i] for i in scored]
-    parts, wordless = [], np.zeros(0, dtype=np.int64)
+    parts: list[Decided] = []
+    wordless: Flags = np.zeros(0, dtype=bool)
     if len(scored):
         vectors = embed_all(float32, held_out_texts, "Setting the threshold")
-        parts, wordless = [rule.decide(vectors)], np.flatnonzero(~vectors.any(1))
-    for positions, part in folds:
-        scored, parts = np.append(scored, positions), [*parts, part]
+        parts, wordless = [rule.decide(vectors)], _is_blank(vectors)
+    for positions, part, blank in folds:
+        scored, parts, wordless = np.append(scored, positions), [*parts, part], np.append(wordless, blank)
     none = Decided(np.zeros((0, len(classes))), np.zeros(0))
     decided = Decided(*map(np.concatenate, zip(none, *parts, strict=True)))
     truth = targets.sets[targets.set_ids[scored]]
@@ -88,12 +89,18 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
     if config.false_reject and not rejected[wordless].all():
         rejected[wordless] = True
         message = (
-            f"{len(wordless)} of {len(held_out_texts)} held-out texts have no word that the encoder knows. "
+            f"{wordless.sum()} of {len(wordless)} held-out texts have no word that the encoder knows. "
             f"Such texts are always unknown, so expect to reject about {rejected.mean():.0%} of known texts. "
             "To reject fewer, label more texts or use --encoder auto."
         )
         tell(Notice(message))
     sizes = Counter(label for i in np.flatnonzero(~rows.held_out) for label in rows.labels[i])
+    if 0 < config.false_reject / 2 < (lone := sum(n == 1 for n in sizes.values()) / len(rows.texts)):
+        message = (
+            f"Classes of one text make {lone:.0%} of the rows, and the false-reject rate cannot cover them: "
+            "most of their texts will be unknown. Label a few more texts for each."
+        )
+        tell(Notice(message))
     summary = saved.Summary(
         n_fit=int((~rows.held_out).sum()),
         n_held_out=int(rows.held_out.sum()),
@@ -112,6 +119,10 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
     )
 
 
+def _is_blank(vectors: Vectors) -> Flags:
+    return np.asarray(~vectors.any(1))
+
+
 def _decide(rule: Rule, embedder: Embedder, texts: list[str], stage: str) -> Decided:
     return rule.decide(embed_all(embedder, texts, stage))
 
@@ -124,8 +135,10 @@ def _outcomes(
     return np.hstack([decided.chosen(multi_label) & accepted, accepted])
 
 
-def _cross_fit(plan: Plan, targets: Targets, positions: Ints, fetch: Fetch) -> list[tuple[Ints, Decided]]:
-    """Each of the rows as a model trained without it, and without its duplicates, sees it."""
+def _cross_fit(
+    plan: Plan, targets: Targets, positions: Ints, fetch: Fetch
+) -> list[tuple[Ints, Decided, Flags]]:
+    """The rows as models trained without them and their duplicates see them, and which have no known word."""
     rows, results = plan.rows, []
     order = spread_by_class(rows, positions, np.random.default_rng(plan.config.seed))
     n_folds = min(_N_FOLDS, len(order))
@@ -136,5 +149,6 @@ def _cross_fit(plan: Plan, targets: Targets, positions: Ints, fetch: Fetch) -> l
         with listening(lambda _: None, alone=True):
             encoder, head = fit_encoder(plan, targets, fitted, fetch)
             rule = fit_rule(plan, targets, fitted, encoder, head)
-        results.append((fold, rule.decide(encoder.embed([plan.cleaned[j] for j in fold]).vectors)))
+        vectors = encoder.embed([plan.cleaned[j] for j in fold]).vectors
+        results.append((fold, rule.decide(vectors), _is_blank(vectors)))
     return results

@@ -4,15 +4,17 @@ import os
 from typing import Literal
 
 from shiwake.lib.errors import UserError
+from shiwake.lib.resources import Resources
 
 Engine = Literal["auto", "local", "ray"]
 FEW_ROWS, MANY_ROWS = 2000, 200_000
 
 
-def trains_on_ray(engine: Engine, workers: int) -> bool:
-    if engine == "local" and workers > 1:
-        raise UserError("Several workers need Ray. Leave out --engine local, or ask for one worker.")
-    return engine == "ray" or (engine == "auto" and (workers > 1 or bool(os.environ.get("RAY_ADDRESS"))))
+def trains_on_ray(engine: Engine, resources: Resources) -> bool:
+    needs_ray = resources.workers > 1 or resources.gpus is not None
+    if engine == "local" and needs_ray:
+        raise UserError("Several workers need Ray, as does a set share of GPUs. Leave out --engine local.")
+    return engine == "ray" or (engine == "auto" and (needs_ray or bool(os.environ.get("RAY_ADDRESS"))))
 
 
 def scores_on_ray(engine: Engine, n_rows: float) -> bool:

@@ -22,11 +22,11 @@ from shiwake.lib.methods import find_method
 from shiwake.lib.model import Model
 from shiwake.lib.progress import Advance, Epoch, Event, Milestone, Notice, tell
 from shiwake.lib.rows import Labelled
-from shiwake.tasks.cells import MODEL, TESTED, Order
+from shiwake.tasks.cells import MODEL, TESTED, Order, attempt
 from shiwake.tasks.grid_data import Ready
 from shiwake.tasks.pyfunc import log_model
 from shiwake.tasks.step import step
-from shiwake.tasks.tracking import Run, client, experiment_id, start_run
+from shiwake.tasks.tracking import Run, client, experiment_id, experiment_name, start_run
 from shiwake.tasks.training import Source, log_summary
 from shiwake.tasks.work import on_this_machine, remove
 
@@ -95,7 +95,8 @@ class Recorder:
         elif isinstance(event, Milestone):
             run, order = self._run(event.cell), self.cells[event.cell].order
             if event.state == "finished":
-                record_cell(run, order)
+                event = attempt(order, lambda _: record_cell(run, order))
+            if event.state == "finished":
                 tell(Notice(f"{event.cell} finished as run {run.id}."))
             elif event.state == "failed":
                 self.failures[event.cell] = event.reason.strip().splitlines()[-1]
@@ -176,7 +177,7 @@ def _log_files(run: Run, files: Mapping[str, bytes]) -> None:
 
 def _runs(grid: Grid, condition: str) -> list[Any]:
     """Oldest first."""
-    if (experiment := client().get_experiment_by_name(grid.name)) is None:
+    if (experiment := client().get_experiment_by_name(experiment_name(grid.name))) is None:
         return []
     query: dict[str, Any] = {"filter_string": condition, "order_by": ["attributes.start_time"]}
     pages = [client().search_runs([experiment.experiment_id], **query)]

@@ -94,7 +94,7 @@ def _merge(
         hashes = {was.sha256 for was in seen.values()}
         cursors = {key: days for key, days in cursors.items() if key.partition(":")[0] != delivery.source}
     arrived = _unseen(arrived, seen, hashes)
-    new = [part for part, _ in arrived]
+    new = list(filter(None, (_not_overruled(name, part, seen.get(part.file), old) for part, _ in arrived)))
 
     both = old + new
     masks = find_replaced(
@@ -119,7 +119,7 @@ def _merge(
         created=datetime.now(UTC),
         parts=parts,
         seen=seen | {part.file: now for part, now in arrived},
-        hashes=sorted(hashes | {part.sha256 for part in new}),
+        hashes=sorted(hashes | {now.sha256 for _, now in arrived}),
         cursors=cursors | {key: _join(cursors.get(key), days) for key, days in delivery.cursors.items()},
         credits=base.credits | ({delivery.source: delivery.credit} if delivery.credit else {}),
     )
@@ -145,6 +145,32 @@ def _unseen(
     if copies:
         tell(Notice(f"Files passed over as copies of earlier ones: {len(copies):,}, such as {copies[0]}."))
     return unseen
+
+
+def _not_overruled(name: str, part: Part, before: Seen | None, old: list[Part]) -> Part | None:
+    """An edited file, without its unedited rows that another file has corrected since."""
+    others = [p for p in old if p.source == part.source and p.file != part.file and p.n_ids]
+    if before is None or not part.n_ids or not others:
+        return part
+    columns = (batch["id"] for other in others for batch in read_part(part_uri(name, other), ["id"]))
+    taken = pc.utf8_trim_whitespace(
+        pa.concat_arrays([column.combine_chunks() for column in columns])
+    ).drop_null()
+
+    def contested(version: Part) -> Iterator[tuple[int, str]]:
+        ids = pa.concat_tables(read_part(part_uri(name, version), ["id"]))["id"]
+        is_taken, start = pc.is_in(pc.utf8_trim_whitespace(ids), taken).to_numpy(), 0
+        for batch in read_part(part_uri(name, version)):
+            places = np.flatnonzero(is_taken[start : start + len(batch)])
+            yield from zip(
+                start + places, map(str, batch.drop_columns("line").take(places).to_pylist()), strict=True
+            )
+            start += len(batch)
+
+    earlier = {row for _, row in contested(part.model_copy(update={"sha256": before.sha256}))}
+    overruled = np.zeros(part.n_rows, dtype=bool)
+    overruled[[place for place, row in contested(part) if row in earlier]] = True
+    return _without(name, part, overruled) if overruled.any() else part
 
 
 def _join(before: tuple[date, date] | None, now: tuple[date, date]) -> tuple[date, date]:

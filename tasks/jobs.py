@@ -83,14 +83,20 @@ def _spawned(folder: str) -> Generator[str, None, None]:
 
 def _submitted(folder: str, address: str) -> Generator[str, None, None]:
     jobs, job = _jobs_api(address), f"{_prefix(flow_run_id() or 'direct')}{Path(folder).name}"
-    has_ended, n_read = False, 0
+    has_ended, n_read, heard = False, 0, time.monotonic()
     try:
         with _heartbeat(folder):
             jobs.submit_job(entrypoint=f"python -m {__name__} {quote(folder)} {SILENCE_S}", submission_id=job)
             while not has_ended:
                 time.sleep(_POLL_S)
-                has_ended = jobs.get_job_status(job).is_terminal()
-                lines = jobs.get_job_logs(job).split("\n")[: None if has_ended else -1]
+                try:
+                    is_terminal, log = jobs.get_job_status(job).is_terminal(), jobs.get_job_logs(job)
+                except (OSError, RuntimeError) as error:  # the job goes on while the dashboard is away
+                    if time.monotonic() - heard < SILENCE_S:
+                        continue
+                    raise UserError(f"Lost Ray at {address}: {error}. Run the command again.") from None
+                has_ended, heard = is_terminal, time.monotonic()
+                lines = log.split("\n")[: None if has_ended else -1]
                 yield from lines[n_read:]
                 n_read = len(lines)
     finally:

@@ -63,6 +63,8 @@ def classify_dump(
     started = time.perf_counter()
     check_output(out)
     dump = open_dump(source, options)
+    if any(f"{absolute(file.uri)}/".startswith(f"{absolute(out)}/") for file in dump.files):
+        raise UserError(f"{out} is part of the input {source}. Give --out a place outside it.")
     sorter = Sorter(model, false_reject, threshold, lambda: _quietly(dump))
     rate = None if threshold else model.config.false_reject if false_reject is None else false_reject
     about = {
@@ -103,7 +105,7 @@ def open_dump(source: str, options: ReadOptions) -> Dump:
     for i, file in enumerate(files):
         tell(Advance("Hashing the input", i, len(files)))
         with store(file.uri).open(file.uri) as stream:
-            hashes.append(hashlib.file_digest(stream, "sha256").hexdigest())  # type: ignore[arg-type]
+            hashes.append(hashlib.file_digest(stream, "sha256").hexdigest())  # type: ignore[call-overload]
     tell(Advance("Hashing the input", len(files), len(files)))
     sha256 = hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
     return Dump(absolute(source), options, files, sha256, count_rows(source, options))

@@ -87,14 +87,12 @@ def read_labelled(source: str, options: ReadOptions) -> pa.Table:
     return pa.concat_tables(batches) if batches else row_schema(options.keep, pa.string()).empty_table()
 
 
-def count_rows(source: str, options: ReadOptions, *, exact: bool = False) -> int | None:
-    """Exact for Parquet and data sets. Otherwise an estimate or None, unless exact, which reads it all."""
+def count_rows(source: str, options: ReadOptions) -> int | None:
+    """Exact for Parquet and data sets. Otherwise an estimate or None."""
     if manifest := identify(source):
         split = split_of(source, manifest)
         return manifest.splits[split] if split else manifest.n_rows
     with listening(lambda event: None, alone=True):  # reading will give the same notices
-        if exact:
-            return sum(map(len, read_batches(source, options, labelled=False)))
         files = find_files(source)
     if all(file.uri.lower().endswith(".parquet") for file in files):
         try:

@@ -53,8 +53,13 @@ def _connect(uri: str) -> MlflowClient:
     return connected
 
 
+def experiment_name(name: str) -> str:
+    """MLflow's own Default keeps its artifacts under the working directory."""
+    return "Default (shiwake)" if name == "Default" else name
+
+
 def experiment_id(name: str) -> str:
-    mlflow_ = client()
+    mlflow_, name = client(), experiment_name(name)
     if (found := mlflow_.get_experiment_by_name(name)) is None:
         # Without a server, artifacts would go under whichever folder the command was run in.
         location = None if is_served() else home("mlflow", "artifacts").as_uri()

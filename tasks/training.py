@@ -24,7 +24,7 @@ from shiwake.tasks.hub import fetch_encoder
 from shiwake.tasks.jobs import run_job
 from shiwake.tasks.sources import read_batches, read_labelled
 from shiwake.tasks.step import step
-from shiwake.tasks.storage import absolute
+from shiwake.tasks.storage import absolute, printable
 from shiwake.tasks.tracking import Run
 from shiwake.tasks.versions import earlier_roles
 from shiwake.tasks.work import on_this_machine, scratch
@@ -48,7 +48,7 @@ def read_source(source: str, options: ReadOptions) -> Source:
         return Source(read_labelled(pinned, options), pinned, manifest.uri, manifest.sha256, manifest.name)
     rows = read_labelled(source, options)
     sha256 = hashlib.sha256(json.dumps(Labelled.of(rows)).encode()).hexdigest()
-    return Source(rows, Path(source).name or source, absolute(source), sha256, None)
+    return Source(rows, printable(Path(source).name or source), printable(absolute(source)), sha256, None)
 
 
 @step
@@ -77,7 +77,7 @@ def plan_training(
         unlabelled=texts,
         stored_roles=roles,
     )
-    if data.dataset and not dev:  # with --dev all its rows are fitted, which need not bind the next model
+    if data.dataset and not dev and plan.rows.held_out.any():  # otherwise no roles were dealt
         roles = plan.rows.roles
         store_roles(data.dataset, pa.table({"text": list(roles), "role": list(roles.values())}))
     return plan

@@ -15,6 +15,7 @@ from shiwake.lib import saved
 from shiwake.lib.errors import UserError
 from shiwake.lib.gate import Verdict, compare
 from shiwake.lib.model import Model
+from shiwake.lib.progress import Notice, tell
 from shiwake.tasks.home import home
 from shiwake.tasks.pyfunc import log_model
 from shiwake.tasks.registry import (
@@ -110,6 +111,10 @@ def _register_run(run_id: str, name: str | None) -> str:
     check_name(name)
     logged = client().get_logged_model(run.outputs.model_outputs[0].model_id)
     model = open_logged(logged.artifact_location, None)
+    if not model.config.false_reject:
+        tell(Notice("This cell rejects nothing. To have texts called unknown, classify with --false-reject."))
+    if model.config.tuning.stop_on == "held_out":
+        tell(Notice("This cell stopped early on its held-out rows, so it may reject more than is asked."))
     return register(name, model.folder, Run(run_id, run.info.experiment_id)).ref
 
 

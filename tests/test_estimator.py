@@ -74,3 +74,18 @@ def test_it_outlives_its_temporary_folder_as_a_pickle_or_a_saved_model(estimator
     assert not folder.exists()
     pd.testing.assert_frame_equal(pickle.loads(packed).classify(TYPICAL), expected)
     pd.testing.assert_frame_equal(shiwake.load(tmp_path / "m").predict(TYPICAL), expected)
+
+
+@pytest.mark.parametrize(
+    ("labels", "unknown_label"),
+    [
+        ([label == "refund" for label in DATA.labels], None),
+        (np.repeat(np.uint8([0, 1, 2]), 40), None),
+        (np.repeat([0, 1, 2], 40), "other"),
+        ([1] * 40 + ["a"] * 80, None),
+        ([[label] for label in DATA.labels], None),
+    ],
+)
+def test_it_scores_any_kind_of_label(tiny_encoder, labels, unknown_label):
+    estimator = shiwake.OpenSetClassifier(tiny_encoder, "frozen", unknown_label=unknown_label)
+    assert 0.9 < estimator.fit(DATA.texts, labels).score(DATA.texts, labels) <= 1

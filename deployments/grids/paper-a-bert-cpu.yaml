@@ -20,9 +20,8 @@ encoders:
       embedding: {pooling: cls}
       tuning: {epochs: 1, learning_rate: 5.0e-5}
 methods: [softmax, same-label]
-seeds: [0, 1]
+seeds: [0]
 exclude:
   - {dataset: [medweb, trec], encoder: minilm}
   - {dataset: [cr, trec], encoder: multilingual-minilm}
   - {dataset: [cr, medweb], encoder: bert}
-  - {dataset: [medweb, trec], seed: 1}

@@ -1,5 +1,5 @@
-# Paper B on a CPU: a MiniLM in place of BERT, with the default training and cleaning. Two seeds, and a third
-# for AdaCos and the untuned encoder in regime 1.
+# Paper B on a CPU: a MiniLM in place of BERT, with the default training and cleaning. Three seeds in regime 1,
+# and one in the others.
 name: paper-b-cpu
 datasets:
   - {name: 1-balanced, use: jmmlu, protocol: paper-b-1}
@@ -22,8 +22,6 @@ settings:
 seeds: [0, 1, 2]
 exclude:
   - {encoder: [tfidf, fasttext, use], method: [adacos, confidence]}
-  - {seed: 2, dataset: [2-few, 3-imbalanced, 4-long-tail]}
-  - {seed: 2, encoder: [tfidf, fasttext, use]}
-  - {seed: 2, method: confidence}
+  - {seed: [1, 2], dataset: [2-few, 3-imbalanced, 4-long-tail]}
 baseline: {encoder: minilm, method: frozen}
 metrics: [auroc, oracle_accuracy]

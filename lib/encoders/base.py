@@ -62,8 +62,10 @@ class Encoder(nn.Module):
         self.eval()
         vectors = np.empty((len(tokens), self.dim), dtype=np.float32)
         budget = 32768 if self.device.type == "cuda" else self.cpu_batch_tokens
-        for batch in by_length([t.length for t in tokens], budget, slack=0.2):
-            vectors[batch] = self([tokens[i] for i in batch]).float().cpu().numpy()
+        # By default cuDNN runs a GRU in TF32, which a CPU cannot repeat.
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            for batch in by_length([t.length for t in tokens], budget, slack=0.2):
+                vectors[batch] = self([tokens[i] for i in batch]).float().cpu().numpy()
         return Embedded(vectors, np.array([t.truncated for t in tokens], dtype=bool))
 
 

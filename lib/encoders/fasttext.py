@@ -15,7 +15,6 @@ from shiwake.lib.encoders.bag import Bag, is_tuned
 from shiwake.lib.encoders.reader import Reader
 from shiwake.lib.encoders.tokens import Tokens
 from shiwake.lib.encoders.word_encoder import Shape
-from shiwake.lib.errors import UserError
 
 
 class FastText(Bag):
@@ -30,8 +29,6 @@ class FastText(Bag):
     def build(cls, config: Config, texts: Sequence[str], fetch: Fetch) -> Self:
         wanted = config.embedding
         kind = wanted.terms or ("words" if is_tuned(config) else "content")
-        if kind == "ngrams":
-            raise UserError("fasttext has vectors for words only. Set embedding.terms to content or words.")
         reader = Reader.for_texts(texts, wanted, content_only=kind == "content")
         read = reader.all_words(texts)
         counts = Counter(chain.from_iterable(map(dict.fromkeys, read)))

@@ -23,10 +23,20 @@ _LEAST_COVERED = 0.25  # of the training texts' words; fewer means vectors of an
 _TRAINED_WORDS, _BUCKETS = 500_000, 50_000  # fastText's usual 2 million buckets would take 2.4 GB
 
 
+def names_a_file(source: str) -> bool:
+    """As opposed to a pretrained encoder. Refuses a file that is not there."""
+    is_file = Path(source).expanduser().is_file()
+    if _FILE.search(source) and not is_file:
+        raise UserError(
+            f"There is no file {source}. Set embedding.vectors to a fastText file, or leave it out."
+        )
+    return is_file
+
+
 def pretrained(source: str, counts: Counter[str], n_more: int, fetch: Fetch) -> Found:
     """Vectors for those of the counted words that the source has, and for up to n_more of its other words."""
     path = Path(source).expanduser().resolve()
-    if not (path.is_file() or _FILE.search(source)):
+    if not names_a_file(source):
         found = _from_encoder(fetch(source), counts, n_more)
     else:
         read = _from_bin if ".bin" in path.suffixes[-2:] else _from_vec

@@ -7,12 +7,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 from itertools import product
+from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import yaml
 from pydantic import BeforeValidator, Field, PositiveInt, ValidationError, model_validator
 
 from shiwake.lib.config import Config
+from shiwake.lib.encoders import ENCODERS
 from shiwake.lib.errors import UserError
 from shiwake.lib.methods import find_method
 from shiwake.lib.protocols import Protocol, find_protocol, merged
@@ -120,7 +122,19 @@ class Cell:
         settings = self.config.model_dump(mode="json", exclude_defaults=True)
         protocol = self.protocol.model_dump(mode="json", exclude={"settings"}, exclude_defaults=True)
         parts = settings, protocol, self.protocol.config().cleaning.model_dump(), data_sha256
-        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+        named = self.config.encoder, self.config.embedding.vectors, self.config.embedding.dictionary
+        return hashlib.sha256(
+            json.dumps([*parts, *filter(None, map(_stamp, named))], sort_keys=True).encode()
+        ).hexdigest()
+
+
+def _stamp(name: str | None) -> list[tuple[int, int]]:
+    """Changes with the local file or folder of that name, if there is one."""
+    if not name or name in ENCODERS:
+        return []
+    path = Path(name).expanduser()
+    files = [file.stat() for file in sorted([path, *path.rglob("*")]) if file.is_file()]
+    return [(file.st_size, file.st_mtime_ns) for file in files]
 
 
 class Grid(Layer):

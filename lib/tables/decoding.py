@@ -13,7 +13,7 @@ from shiwake.lib.tables.columns import Request
 from shiwake.lib.tables.limits import MAX_RECORD_CHARS
 
 SAMPLE_BYTES = 200_000
-READ_UNASKED = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp932")
+READ_UNASKED = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp932", "iso2022_jp_2")
 # These are too easily taken for one another to be trusted, but must not be taken for cp932.
 READ_IF_NAMED = ("cp1252", "cp1251", "gb18030", "big5hkscs", "cp949", "euc_jis_2004")
 

@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +71,9 @@ def write_xlsx(path: Path, schema: pa.Schema) -> Iterator[Write]:
     book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True})
     sheet = book.add_worksheet()
     # XlsxWriter's own escaping garbles a text in which escapes overlap, such as _x005F_x0041_.
-    sheet._escape_control_characters = partial(NOT_XML.sub, lambda found: f"_x{ord(found[0]):04X}_")
+    sheet._escape_control_characters = lambda value: NOT_XML.sub(
+        lambda found: f"_x{ord(found[0]):04X}_", str(value)
+    )
     sheet.freeze_panes(1, 0)
     n_written = n_cut = 0
 

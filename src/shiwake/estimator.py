@@ -38,7 +38,7 @@ class OpenSetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        encoder: str | None = None,
+        encoder: str | Path | None = None,
         method: str | None = None,
         false_reject: float | None = None,
         unknown_label: Any = None,
@@ -57,11 +57,17 @@ class OpenSetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if multi_label and len(getattr(y, "shape", ())) == 2:
             self.classes_ = np.arange(y.shape[1])
         else:
-            self.classes_ = np.unique(pd.Series([label for s in sets for label in s or ()]).to_numpy())
+            self.classes_ = np.asarray(
+                pd.factorize(pd.Series([x for s in sets for x in s or ()]), sort=True)[1]
+            )
         self.unknown_label_ = self._unknown_label()
         name = {label: str(label) for label in self.classes_}  # the same for 1 and 1.0
         names = [None if s is None else [name[x] for x in s] if multi_label else name[s[0]] for s in sets]
-        flags = {"encoder": self.encoder, "method": self.method, "false_reject": self.false_reject}
+        flags = {
+            "encoder": self.encoder and str(self.encoder),
+            "method": self.method,
+            "false_reject": self.false_reject,
+        }
         config = Config.parse(self.settings, seed=self.random_state, **flags)
         plan = make_plan(Labelled(texts, names), config, fetch_encoder)
         self.model_ = _temporary_model(lambda folder: train_model(plan, folder, fetch_encoder))
@@ -77,8 +83,19 @@ class OpenSetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         results, names = self.classify(X), list(map(str, self.classes_))
         if self.model_.multi_label:
             return as_matrix([labels or () for labels in results["labels"]], names).astype(int)
-        answers = pd.Series([*self.classes_, self.unknown_label_]).to_numpy()
+        classes = self.classes_.astype(int) if self.classes_.dtype == bool else self.classes_
+        answers = pd.Series([*classes.tolist(), self.unknown_label_]).to_numpy()
         return np.asarray(answers[pd.Index(names).get_indexer(results["label"])])
+
+    def score(self, X: Iterable[object], y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, or exact match. A text whose label is none of the classes is right if it is unknown."""
+        classes, given = self.classes_.tolist(), self.predict(X).tolist()
+        if self.model_.multi_label:
+            given = [{label for label, has in zip(classes, row, strict=True) if has} for row in given]
+            truth = [set(labels or ()) for labels in _labels(y)]
+        else:
+            truth = [label if label in classes else self.unknown_label_ for label in _labels(y)]
+        return float(np.average([a == b for a, b in zip(given, truth, strict=True)], weights=sample_weight))
 
     def predict_proba(self, X: Iterable[object]) -> np.ndarray:
         """Each class's score, rejection aside, in the order of classes_. An empty text's are all equal."""

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -11,7 +12,7 @@ from shiwake.lib.errors import UserError
 from shiwake.tasks.tracking import client
 from tests import tiny
 from tests.commands import run, shell, write_labelled
-from tests.data import write_rows
+from tests.data import read, write_rows
 
 COLUMNS = ["row", "id", "text", "status", "label", "nearest_label", "confidence", "novelty", "p_value"]
 COLUMNS += ["truncated", "model_version"]
@@ -244,3 +245,37 @@ def test_a_small_dump_needs_no_torch_prefect_ray_or_mlflow(train, tmp_path, monk
         assert not imported & {"torch", "transformers", "ray", "prefect", "mlflow"}
         assert set(pd.read_parquet(tmp_path / "o.parquet")["model_version"]) == {version}
     assert "has no version 3" in shell(*classify, "support/3").stderr
+
+
+@pytest.mark.parametrize("out", ["out.xlsx", "out.csv", "out.tsv", "out.jsonl", "out.parquet", "out"])
+def test_results_read_back_from_every_format(tiny_model, tmp_path, out):
+    texts = [" ".join(tiny.TOPICS["refund"].split()[:6]) + " the my", "rain\x1b storm", " "]
+    dump = write_rows(
+        tmp_path / "dump.csv", [(text, "a", "b") for text in texts], ("text", "label", "input_label")
+    )
+    kept = "--keep", "label", "--keep", "input_label"
+    run("classify", dump, "--model", tiny_model.folder, "--out", tmp_path / out, *kept)
+    columns = "status", "truncated", "input_label", "input_input_label"
+    rows = read(tmp_path / out, "text", *(f"keep:{name}" for name in columns), keep=columns)
+    statuses = "known", "unknown", "empty"
+    expected = [(text, status, "false", "a", "b") for text, status in zip(texts, statuses, strict=True)]
+    assert [tuple(map(str.lower, row)) for row in rows] == expected
+
+
+def test_an_output_that_is_part_of_the_input_is_refused(tiny_model, tmp_path):
+    dump = write_rows(tmp_path / "dumps" / "a.csv", [("late", "mine")])
+    for source, out in (dump, dump), (dump.parent, dump), (dump, dump.parent):
+        with pytest.raises(UserError, match="is part of the input"):
+            run("classify", source, "--model", tiny_model.folder, "--out", out)
+    assert "mine" in dump.read_text()
+
+
+def test_texts_stay_private_in_a_state_folder_that_others_can_read(
+    tmp_path, tiny_encoder, state_folder, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    state_folder.chmod(0o755)
+    data = write_labelled(tmp_path / os.fsdecode("分類.csv".encode("cp932")), tiny.labelled())
+    run("train", data, "--name", "Default", "--encoder", tiny_encoder, "--method", "frozen")
+    assert {path.stat().st_mode & 0o777 for path in state_folder.iterdir()} == {0o700}
+    assert list(tmp_path.iterdir()) == [data]

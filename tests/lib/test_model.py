@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 import subprocess
@@ -192,3 +193,19 @@ def test_a_later_format_is_refused(tiny_model, tmp_path):
     manifest.write_text(json.dumps(json.loads(manifest.read_bytes()) | {"format": 99}))
     with pytest.raises(UserError, match="Upgrade shiwake"):
         Model(manifest.parent)
+
+
+def test_results_keep_the_index_of_a_series(tiny_model):
+    frame = pd.DataFrame({"text": FRESH.texts, "label": FRESH.labels}).sample(100, random_state=0)
+    frame["given"] = tiny_model.predict(frame["text"])["nearest_label"]
+    assert (frame["given"] == frame["label"]).mean() > 0.97
+
+
+@pytest.mark.parametrize("n_each", [10, 60])  # cross-fitted, and held out
+def test_texts_with_no_known_word_count_as_rejected(tmp_path, n_each):
+    texts, labels = tiny.labelled(n_each)
+    words = map("".join, itertools.product("qzxvk", repeat=4))
+    data = tiny.Labelled([next(words) if i % 3 == 0 else text for i, text in enumerate(texts)], labels)
+    model = tiny.train(tmp_path, None, data, encoder="tfidf", method="frozen")
+    scored = model.rows.for_calibration() if n_each == 60 else np.arange(30)
+    assert model.manifest.summary.rejected_share == pytest.approx(np.mean(scored % 3 == 0))

@@ -26,7 +26,7 @@ def test_a_cell_gets_a_fair_share(wanted, nodes, n_cells, size):
     assert size_of(Resources(**wanted), nodes, n_cells) == size
 
 
-@pytest.mark.parametrize("wanted", [{"cpus": 5}, {"workers": 9}, {"gpus": 2}, {"gpus": 0.6, "workers": 2}])
+@pytest.mark.parametrize("wanted", [{"cpus": 5}, {"workers": 9}, {"gpus": 0.6, "workers": 2}])
 def test_what_the_cluster_can_never_supply_is_refused(wanted):
     with pytest.raises(UserError, match="Ask for"):
         size_of(Resources(**wanted), [(4, 1), (4, 0)])

@@ -84,3 +84,12 @@ def test_too_small_a_file_is_refused_with_the_rate_that_it_can_keep():
     with pytest.raises(UserError, match=r"--false-reject 0\.1 or more"):
         roles(tiny.labelled(3))
     assert len(roles(tiny.labelled(3), false_reject=0.1).texts) == 9
+
+
+@pytest.mark.parametrize(("n_each", "n_dev"), [(10, 0), (40, 30)])  # cross-fitted, and under --dev
+def test_old_classes_share_in_the_threshold_even_if_they_held_out_nothing_before(n_each, n_dev):
+    old = tiny.labelled(n_each)
+    first = roles(plus(old, tiny.texts_about("refund", n_dev, seed=1), "refund"), n_dev=n_dev)
+    assert not first.held_out[: 3 * n_each].any()
+    second = roles(plus(old, tiny.texts_about("device", 100), "device"), stored=first.roles)
+    assert second.held_out[: 3 * n_each].mean() == pytest.approx(second.held_out.mean(), abs=0.05)

@@ -154,12 +154,12 @@ def test_memory_does_not_grow_with_the_dump(cluster, s3_bucket, tiny_model, tmp_
 
 @pytest.mark.parametrize("full", ["out", "home"])
 def test_a_full_disk_leaves_the_earlier_output_and_a_rerun_completes(texts, tiny_model, tmp_path, full):
-    """A disk of 1 MB, mounted in a namespace of its own, and then enlarged."""
+    """A disk of 600 kB, mounted in a namespace of its own, and then enlarged."""
     write_rows(tmp_path / "dump.csv", zip(texts[:20_000]), ["text"])
     classify = f"{SHIWAKE} classify dump.csv --model {tiny_model.folder} --out out/sorted.csv"
     disk = {"out": "out", "home": "home/work"}[full]
     script = f"""
-        mkdir -p out home/work && mount -t tmpfs -o size=1m tmpfs {disk} && echo earlier > out/sorted.csv
+        mkdir -p out home/work && mount -t tmpfs -o size=600k tmpfs {disk} && echo earlier > out/sorted.csv
         {classify}; echo "exit $?"; ls -A out; cat out/sorted.csv
         mount -o remount,size=100m {disk} && {classify} > said && cp out/sorted.csv whole.csv
     """

@@ -77,7 +77,7 @@ def test_output_appears_only_when_complete(s3_bucket, name):
         assert store(uri).walk(s3_bucket) == []
 
     assert column(uri) == ["髙①", "b"]
-    assert count_rows(uri, ReadOptions(), exact=True) == 2
+    assert count_rows(uri, ReadOptions()) == (None if name == "out.xlsx" else 2)
 
 
 def test_output_that_cannot_be_written_is_refused_before_any_work(s3_bucket, monkeypatch):

@@ -202,3 +202,21 @@ def test_a_version_that_cannot_be_read_names_the_remedy(tmp_path):
     path.write_text("{")
     with pytest.raises(UserError, match="is damaged"):
         column("d")
+
+
+def test_editing_an_older_file_undoes_only_the_corrections_of_the_rows_edited(tmp_path):
+    def deliver(name, *rows):
+        write_rows(tmp_path / name, rows, ("id", "text", "label"))
+        ingest(tmp_path, id="id")
+        return sorted(read("d", "id", "label"))
+
+    deliver("week1.csv", (1, "x", "wrong"), (2, "y", "wrong"), (3, "z", "a"))
+    deliver("week2.csv", (1, "x", "corrected"), (2, "y", "corrected"))
+    for last in "bc":
+        rows = deliver("week1.csv", (3, "z", last), (1, "x", "wrong"), (2, "y", "edited"))
+        assert rows == [("1", "corrected"), ("2", "edited"), ("3", last)]
+
+
+def test_japanese_mail_encoding_is_read(tmp_path):
+    ingest(write_rows(tmp_path / "mail.csv", [("返金してほしい", "返金")], encoding="iso2022_jp"))
+    assert read("d", "text", "label") == [("返金してほしい", "返金")]

@@ -42,7 +42,9 @@ def promote(
     """Make a version or a cell's run the champion, whatever the gate says."""
     from shiwake.tasks import versions
 
-    say(f"{versions.promote(ref, name)} is the champion.")
+    with showing_progress():
+        promoted = versions.promote(ref, name)
+    say(f"{promoted} is the champion.")
 
 
 @app.command()

@@ -44,16 +44,16 @@ def classify(
     from shiwake.tasks.sources import count_rows
 
     options = ReadOptions(text=text, id=id_column, keep=tuple(keep or ()), encoding=encoding, sheet=sheet)
-    settings = out, options, false_reject, threshold, engine.value
+    settings = out, options, false_reject, threshold
     with showing_progress():
         n_rows = count_rows(dump, options) or 0
         if (on_ray := scores_on_ray(engine.value, n_rows)) or n_rows > 10 * FEW_ROWS:
             from shiwake.flows.classify import classify as classify_flow
             from shiwake.flows.run import run_flow
 
-            tally = run_flow(classify_flow, dump, model, *settings, orchestrate=on_ray)
+            tally = run_flow(classify_flow, dump, model, *settings, engine.value, orchestrate=on_ray)
         else:
-            tally = classify_dump(dump, open_model(model), *settings, model)
+            tally = classify_dump(dump, open_model(model), *settings, engine.value, model)
     show_tally(tally, out)
 
 

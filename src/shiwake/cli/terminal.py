@@ -25,7 +25,7 @@ errors = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 def plain(value: object) -> str:
     """value as text that cannot steer the terminal: control characters become spaces."""
-    return "".join(" " if unicodedata.category(c) == "Cc" else c for c in str(value))
+    return "".join(" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in str(value))
 
 
 def say(line: str) -> None:

@@ -48,7 +48,8 @@ def train(
     config: Annotated[Path | None, typer.Option(help="A YAML file of further settings.")] = None,
     workers: Annotated[int, typer.Option(min=1, help="Ray Train workers, data-parallel.")] = 1,
     gpus: Annotated[
-        float | None, typer.Option(min=0, help="For each Ray worker.", show_default="1 if there are any")
+        float | None,
+        typer.Option(min=0, max=1, help="For each Ray worker.", show_default="1 if there are any"),
     ] = None,
     engine: Annotated[Engine, typer.Option(help="auto: Ray for a cluster or several workers.")] = Engine.auto,
     text: Text = "text",
@@ -67,14 +68,10 @@ def train(
 
     settings = Config.read(config, encoder=encoder, method=method, false_reject=false_reject, seed=seed)
     options = ReadOptions(text=text, label=label, label_sep=label_sep, encoding=encoding, sheet=sheet)
-    arguments = data, name, settings, options, dev, unlabelled, engine.value
+    resources = Resources(workers=workers, gpus=gpus)
+    arguments = data, name, settings, options, dev, unlabelled, engine.value, resources
     with showing_progress():
-        made = run_flow(
-            train_flow,
-            *arguments,
-            Resources(workers=workers, gpus=gpus),
-            orchestrate=trains_on_ray(engine.value, workers),
-        )
+        made = run_flow(train_flow, *arguments, orchestrate=trains_on_ray(engine.value, resources))
     show_training(made)
     show_verdict(made)
 

@@ -141,7 +141,7 @@ def test_a_bin_file_gives_vectors_to_training_words_that_it_lacks(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("gone.vec", None, "No such file"),
+        ("gone.vec", None, "no file"),
         ("short.vec", b"2 3\nrefund 1 2 3\nparcel 1 2\n", "line 3"),
         ("nan.vec", b"1 2\nrefund nan 1\n", "line 2"),
         ("words.csv", b"refund my money\n", "could not convert"),
@@ -164,7 +164,6 @@ def test_a_bad_vector_file_is_refused_with_the_cause(name, content, cause, tmp_p
     [
         ("tfidf", ["what is it", "who"], {}, "embedding.terms to words"),
         ("bigru", ["?!", "😀"], {}, "--encoder auto"),
-        ("fasttext", FEW, {"terms": "ngrams"}, "content or words"),
         ("tfidf", FEW, {"dictionary": "gone.dic"}, "compiled user dictionary"),
     ],
 )

@@ -30,8 +30,20 @@ def test_each_layer_changes_only_its_own_keys():
 
 @pytest.mark.parametrize(
     ("name", "n_cells"),
-    [("paper-a", 150), ("paper-a-cpu", 42), ("paper-a-bert-cpu", 8), ("paper-b", 120), ("paper-b-cpu", 50)],
+    [("paper-a", 150), ("paper-a-cpu", 30), ("paper-a-bert-cpu", 6), ("paper-b", 120), ("paper-b-cpu", 36)],
 )
 def test_the_shipped_grids_have_their_cells(name, n_cells):
     grid = Grid.parse((SHIPPED / f"{name}.yaml").read_bytes())
     assert (grid.name, len(grid.cells())) == (name, n_cells)
+
+
+def test_a_cell_is_new_when_a_file_that_it_names_changes(tmp_path):
+    (tmp_path / "w.vec").write_text("a 1")
+    settings = f"{{embedding: {{vectors: {tmp_path / 'w.vec'}}}}}"
+    (cell,) = Grid.parse(
+        f"{{name: g, datasets: d, encoders: bigru, methods: frozen, settings: {settings}}}"
+    ).cells()
+    before = cell.key("data")
+    assert cell.key("data") == before
+    (tmp_path / "w.vec").write_text("a 1 2")
+    assert cell.key("data") != before
