@@ -1,5 +1,5 @@
 # Paper A's BiGRU and HAN rows on a CPU: the encoders' own few epochs, of which the best on the development
-# rows is kept. Three seeds on TREC and MedWeb; elsewhere one seed, or one of the five folds.
+# rows is kept. Three seeds on TREC and MedWeb; one seed or fold elsewhere, and for eq. 9 as printed.
 name: paper-a-cpu
 protocol:
   folds: 5
@@ -20,3 +20,4 @@ exclude:
   - {dataset: [mr, cr, sst2-sentences, sst5, trec, subj, medweb], encoder: han}
   - {dataset: [mr, cr, sst2-sentences, sst5, subj, arxiv-daily], method: same-label-eq9}
   - {dataset: [mr, cr, sst2-sentences, sst5, subj, arxiv-daily], seed: [1, 2]}
+  - {method: same-label-eq9, seed: [1, 2]}

@@ -30,7 +30,7 @@ def test_each_layer_changes_only_its_own_keys():
 
 @pytest.mark.parametrize(
     ("name", "n_cells"),
-    [("paper-a", 150), ("paper-a-cpu", 30), ("paper-a-bert-cpu", 6), ("paper-b", 120), ("paper-b-cpu", 36)],
+    [("paper-a", 150), ("paper-a-cpu", 26), ("paper-a-bert-cpu", 6), ("paper-b", 120), ("paper-b-cpu", 36)],
 )
 def test_the_shipped_grids_have_their_cells(name, n_cells):
     grid = Grid.parse((SHIPPED / f"{name}.yaml").read_bytes())
