@@ -6,8 +6,12 @@ import sys
 
 import numpy as np
 
+from shiwake.lib.config import Config
 from shiwake.lib.encoders import ENGLISH
+from shiwake.lib.encoders.export import export_int8
 from shiwake.lib.encoders.graph import Graph
+from shiwake.lib.encoders.transformer import Transformer
+from shiwake.lib.index import unit
 from shiwake.tasks.hub import fetch_encoder
 from tests import tiny
 
@@ -18,12 +22,11 @@ print(json.dumps(Graph(pathlib.Path(sys.argv[1])).embed(json.load(sys.stdin)).ve
 """
 
 
-def test_int8_gives_the_same_novelty_without_vnni(tmp_path):
-    model = tiny.train(tmp_path / "m", fetch_encoder(ENGLISH), tiny.labelled(100), false_reject=0.02)
-    graph, texts = model.folder / "encoder" / "int8.onnx", tiny.labelled(4, tiny.TOPICS, seed=1).texts
+def test_int8_gives_the_same_vectors_without_vnni(tmp_path):
+    Transformer.build(Config(encoder=ENGLISH), [], fetch_encoder).save(tmp_path)
+    export_int8(tmp_path, tiny.labelled(30).texts)
+    graph, texts = tmp_path / "int8.onnx", tiny.labelled(2, tiny.TOPICS, seed=1).texts
     command = ["valgrind", "--quiet", "--tool=none", sys.executable, "-c", EMBED, graph]
-    there = np.array(
-        json.loads(subprocess.check_output(command, input=json.dumps(texts).encode())), np.float32
-    )
-    here = Graph(graph).embed(texts).vectors
-    np.testing.assert_allclose(model.rule.decide(there).novelty, model.rule.decide(here).novelty, atol=0.01)
+    there = json.loads(subprocess.check_output(command, input=json.dumps(texts).encode()))
+    cosines = (unit(np.float32(there)) * unit(Graph(graph).embed(texts).vectors)).sum(1)
+    assert cosines.min() > 0.995
