@@ -23,7 +23,7 @@ from shiwake.tasks.catalogue import load_public
 from shiwake.tasks.parts import PART_ROWS
 
 HOME, MODEL = RESULTS / "dumps", RESULTS / "main_job" / "model"
-N_JOB_ROWS, N_INDEXED = 250_000, 500_000
+N_JOB_ROWS, N_INDEXED = 280_000, 500_000
 
 
 def made_up(n_rows):

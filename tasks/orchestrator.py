@@ -4,7 +4,9 @@ import secrets
 import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 from filelock import FileLock
 from prefect.events.worker import EventsWorker
@@ -35,7 +37,9 @@ def embedded_prefect() -> Iterator[None]:
 
     class Server(SubprocessASGIServer):
         def _run_uvicorn_command(self) -> subprocess.Popen[Any]:
-            process = super()._run_uvicorn_command()
+            # Out of Ctrl-C's reach: an interrupted flow waits for its server, to report that it ended.
+            with patch.object(subprocess, "Popen", partial(subprocess.Popen, start_new_session=True)):
+                process = super()._run_uvicorn_command()
             watchers.enter_context(not_outliving_us(process.pid))
             return process
 

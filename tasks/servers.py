@@ -55,8 +55,11 @@ def start_mlflow(port: int) -> subprocess.Popen[bytes]:
     command += ["--host", HOST, "--port", str(port)]
     command += ["--backend-store-uri", tracking_uri(), "--no-serve-artifacts"]
     command += ["--default-artifact-root", home("mlflow", "artifacts").as_uri()]
-    # Job execution starts several more processes, for features of LLM tracing.
-    return start("mlflow", command, {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
+    switches = {
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # several more processes, for LLM tracing
+        "MLFLOW_ENABLE_ASSISTANT_SANDBOX": "true",  # or the UI's assistant runs commands on the host
+    }
+    return start("mlflow", command, switches)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Training and grids on a real cluster of two nodes, through the Jobs API."""
 
+import os
 import signal
 import subprocess
 
@@ -106,14 +107,15 @@ def test_a_killed_grid_goes_on_where_it_stopped(tmp_path, tiny_encoder, state_fo
 
 
 def test_a_cancelled_grid_leaves_no_job(cluster, tmp_path, tiny_encoder, state_folder):
-    """Prefect cancels a flow run by sending its process SIGTERM."""
+    """Prefect cancels a flow run with SIGTERM. Like Ctrl-C, this one goes to the whole process group."""
     file = write_grid(tmp_path, tiny_encoder, methods=[ENDLESS], seeds=[0, 1])
     with subprocess.Popen([SHIWAKE, "grid", file], start_new_session=True) as command:
         try:
             until(lambda: len(runs(status="RUNNING")) == 2)
             assert (len(live_jobs()), len(workers(cluster))) == (1, 2)
         finally:
-            command.send_signal(signal.SIGTERM)
+            os.killpg(command.pid, signal.SIGTERM)
+        command.wait(180)
     assert command.returncode != 0
     assert live_jobs() == []
     until(lambda: not workers(cluster))

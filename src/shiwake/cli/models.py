@@ -77,7 +77,7 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")
         say(f"The MLflow UI is at {tracking_uri()}")
         return
     with mlflow_server(port) as server:
-        say(f"The MLflow UI is at http://127.0.0.1:{port} (Ctrl-C stops it).")
+        say(f"The MLflow UI is at http://127.0.0.1:{port} (choose Model training; Ctrl-C stops it).")
         try:
             raise typer.Exit(server.wait())
         except KeyboardInterrupt:
