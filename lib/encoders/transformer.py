@@ -48,7 +48,8 @@ class Transformer(Encoder):
         return cls(folder, Layout.saved(folder))
 
     def save(self, folder: Path) -> None:
-        self.backbone.save_pretrained(folder, max_shard_size="1000GB")
+        # Under today's names, which the graphs go by. BERT's own files still say gamma and beta.
+        self.backbone.save_pretrained(folder, max_shard_size="1000GB", save_original_format=False)
         self.windows.tokenizer.save(folder)
         dense = tuple(d.model_copy(update={"folder": f"dense{i}"}) for i, d in enumerate(self.layout.dense))
         for description, layer in zip(dense, self.dense, strict=True):

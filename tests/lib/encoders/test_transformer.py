@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from safetensors.numpy import load_file, save_file
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
@@ -195,3 +196,16 @@ def test_the_request_at_the_end_of_a_long_mail_decides_its_class(tiny_encoder, t
     assert min(map(len, texts)) > 5000
     assert not results["truncated"].any()
     assert (results["nearest_label"] == labels).mean() >= 0.85
+
+
+def test_weights_under_berts_old_names_survive_saving(pretrained, tmp_path):
+    folder = shutil.copytree(pretrained, tmp_path / "model")
+    weights = load_file(folder / "model.safetensors")
+    old = {
+        k.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): v
+        for k, v in weights.items()
+    }
+    save_file(old, folder / "model.safetensors", {"format": "pt"})
+
+    assert_survives_saving(build(folder), tmp_path / "saved", TEXTS)
+    assert (tmp_path / "saved" / "float32.onnx").exists()
