@@ -15,6 +15,9 @@ from shiwake.lib.cleaning import Cleaning
 
 NO_ROWS = "No row has both a text and a label. Check that --text and --label name the right columns."
 FIT, HELD_OUT = "fit", "held_out"
+PICKED = "picked"  # chosen for being odd or doubtful, and so never held out
+TRAFFIC = "traffic"  # drawn at random from real traffic, and so held out
+NO_CLASS = "(none of these)"  # the label of a text that belongs to no class
 LabelSet = tuple[str, ...]  # sorted; of length 1 unless the data is multi-label
 Ints = NDArray[np.int64]
 
