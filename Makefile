@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 TOOLS := $(CURDIR)/.tools
+TOOL_LIST := docker-compose etcd kubernetes-client kubernetes-server seaweedfs
+# Named after the list, so that a change to it installs again.
+TOOLS_READY := $(TOOLS)/.ready-$(firstword $(shell echo '$(TOOL_LIST)' | cksum))
 
 .PHONY: demo lint test test-system test-gpu
 
@@ -17,7 +20,7 @@ lint: $(READY)
 test: $(READY)
 	$(BIN)/pytest --ignore=tests/system --ignore=tests/gpu
 
-test-system: $(READY) $(TOOLS)/bin/weed
+test-system: $(READY) $(TOOLS_READY)
 	PATH="$(TOOLS)/bin:$$PATH" $(BIN)/pytest tests/system
 
 # For a GPU machine's own Python, which needs the libraries that lib/ imports, pytest and no network.
@@ -29,5 +32,7 @@ $(READY): pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-$(TOOLS)/bin/weed:
-	micromamba create --yes --quiet --prefix $(TOOLS) --channel conda-forge seaweedfs
+$(TOOLS_READY):
+	rm -rf "$(TOOLS)"
+	micromamba create --yes --quiet --prefix "$(TOOLS)" --channel conda-forge $(TOOL_LIST)
+	touch $@
