@@ -2,15 +2,18 @@
 
 from prefect import flow
 
+from shiwake.lib.errors import UserError
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.lib.tally import Tally
+from shiwake.tasks.alerts import alert_failure
+from shiwake.tasks.arrivals import find_arrivals, tick_off
 from shiwake.tasks.engine import Engine
-from shiwake.tasks.jobs import STOP_JOBS
+from shiwake.tasks.jobs import hooks
 from shiwake.tasks.registry import open_model
 from shiwake.tasks.scoring import classify_dump
 
 
-@flow(**STOP_JOBS)
+@flow(**hooks())
 def classify(
     dump: str,
     model: str,
@@ -20,6 +23,42 @@ def classify(
     threshold: str | None = None,
     engine: Engine = "auto",
 ) -> Tally:
-    """The steps are listed in classify_dump, which a small job calls without importing Prefect."""
+    """Give each row of a dump a class, or unknown.
+
+    Args:
+        dump: A file, folder, glob, s3:// URI or data set.
+        model: NAME, NAME@alias or NAME/3.
+        out: A .parquet, .jsonl, .csv, .tsv or .xlsx file, or a folder.
+        options: Which columns to read.
+        false_reject: The share of known texts that may be called unknown. By default the model's.
+        threshold: In place of false_reject: auto, valley or a novelty.
+        engine: auto takes Ray for a large dump.
+    """
+    # The steps are listed in classify_dump, which a small job calls without importing Prefect.
     opened = open_model(model)  # once, so that an alias that moves meanwhile changes nothing
     return classify_dump(dump, opened, out, options or ReadOptions(), false_reject, threshold, engine, model)
+
+
+@flow(**hooks(alert_failure))
+def classify_new(prefix: str, model: str, out: str, options: ReadOptions | None = None) -> list[str]:
+    """Classify each dump that has arrived since the last run, once.
+
+    Args:
+        prefix: The folder or s3:// prefix under which dumps arrive.
+        model: NAME, NAME@alias or NAME/3.
+        out: The folder for the results: a Parquet file for each dump, under the dump's name.
+        options: Which columns to read.
+    """
+    if not (arrivals := find_arrivals(prefix, out)):
+        return []
+    opened, faults = open_model(model), []
+    for arrival in arrivals:
+        try:
+            classify_dump(arrival.uri, opened, arrival.out, options or ReadOptions(), model_name=model)
+            tick_off(arrival)
+        except UserError as error:  # one bad dump must not hold up those behind it, night after night
+            faults.append(f"{arrival.uri}: {error}")
+    if faults:
+        opening = f"{len(faults)} of {len(arrivals)} dumps failed. The next run tries them again."
+        raise UserError("\n".join([opening, *faults]))
+    return [arrival.out for arrival in arrivals]

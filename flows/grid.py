@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 
+import yaml
 from prefect import flow
 
 from shiwake.lib.errors import UserError
-from shiwake.lib.grid.file import Cell
+from shiwake.lib.grid.file import Cell, Grid
 from shiwake.lib.grid.results import Tables
 from shiwake.tasks.engine import Engine, trains_on_ray
 from shiwake.tasks.grid import run_cells
 from shiwake.tasks.grid_data import order_cells, plan_cells, read_datasets, read_grid
 from shiwake.tasks.grid_runs import find_finished, log_results, parent_run
-from shiwake.tasks.jobs import STOP_JOBS
+from shiwake.tasks.jobs import hooks
 from shiwake.tasks.work import scratch
 
 
@@ -29,9 +30,35 @@ class CellsFailed(UserError):
     outcome: Outcome
 
 
-@flow(**STOP_JOBS)
+@flow(**hooks())
 def grid(file: str, engine: Engine = "auto", limit: int | None = None) -> Outcome:
-    wanted = read_grid(file)
+    return _run(read_grid(file), file, engine, limit)
+
+
+@flow(**hooks())
+def compare(
+    name: str,
+    datasets: list[str],
+    encoders: list[str] = ["auto"],  # noqa: B006  Prefect's form shows the defaults
+    methods: list[str] = ["adacos", "frozen"],  # noqa: B006
+    seeds: list[int] = [0],  # noqa: B006
+    protocol: str = "default",
+) -> Outcome:
+    """Train and test every combination, and compare them in MLflow.
+
+    Args:
+        name: The MLflow experiment. Cells that have finished under this name are kept.
+        datasets: Ingested data sets, s3:// URIs or names in the catalogue.
+        encoders: auto, Hugging Face names, bigru, han, tfidf or fasttext.
+        methods: adacos, frozen, softmax, same-label, arcface, cosface or supcon.
+        seeds: Each combination is trained once for each.
+        protocol: How rows are split, and classes hidden.
+    """
+    axes = {"datasets": datasets, "encoders": encoders, "methods": methods, "seeds": seeds}
+    return _run(Grid.parse(yaml.safe_dump({"name": name, "protocol": protocol} | axes)), "", "auto", None)
+
+
+def _run(wanted: Grid, file: str, engine: Engine, limit: int | None) -> Outcome:
     cells = wanted.cells()
     on_ray = any(trains_on_ray(engine, cell.resources) for cell in cells) or engine == "auto"
     data = read_datasets(wanted, cells, file)

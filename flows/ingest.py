@@ -6,8 +6,10 @@ from pathlib import Path
 from prefect import flow
 
 from shiwake.lib.tables.options import ReadOptions
+from shiwake.tasks.alerts import alert_failure
 from shiwake.tasks.datasets import load_manifest
 from shiwake.tasks.deliveries import open_delivery
+from shiwake.tasks.following import follow, followed
 from shiwake.tasks.ingestion import Ingested, commit_version, store_parts
 
 
@@ -28,4 +30,18 @@ def ingest(
         source, options or ReadOptions(), known, since=since, until=until, data_dir=data_dir
     )
     parts = store_parts(name, delivery, known)
-    return commit_version(name, delivery, parts, replace=replace)
+    ingested = commit_version(name, delivery, parts, replace=replace)
+    if not until:
+        follow(name, source, options or ReadOptions())
+    return ingested
+
+
+@flow(on_failure=[alert_failure], on_crashed=[alert_failure])
+def refresh(dataset: str) -> list[Ingested]:
+    """Ingest what is new in each source of a data set.
+
+    Args:
+        dataset: A name given to `shiwake ingest`.
+    """
+    name, sources = followed(dataset)
+    return [ingest.fn(source.uri, name, source.options) for source in sources]

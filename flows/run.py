@@ -18,12 +18,20 @@ def run_flow(flow: Flow[..., R], *args: Any, orchestrate: bool = False) -> R:
 
 
 def orchestrated() -> AbstractContextManager[None]:
-    """Flows called in the block report to the server in PREFECT_API_URL, or to one that lasts as long."""
-    if _has_server():
-        return nullcontext()
+    """Flows called in the block report to PREFECT_API_URL, to `up`'s server, or to one that lasts as long."""
     from shiwake.tasks.orchestrator import embedded_prefect
 
-    return embedded_prefect()
+    return running_server() or embedded_prefect()
+
+
+def running_server() -> AbstractContextManager[None] | None:
+    if _has_server():
+        return nullcontext()
+    from shiwake.tasks.orchestrator import reporting_to
+    from shiwake.tasks.services import prefect_password, running
+
+    prefect = running().get("prefect")
+    return reporting_to(f"{prefect.address}/api", prefect_password()) if prefect else None
 
 
 def _has_server() -> bool:

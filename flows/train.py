@@ -6,14 +6,13 @@ from shiwake.lib.config import Config
 from shiwake.lib.resources import Resources
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.tasks.engine import Engine, trains_on_ray
-from shiwake.tasks.jobs import STOP_JOBS
-from shiwake.tasks.registry import check_name
+from shiwake.tasks.jobs import hooks
 from shiwake.tasks.tracking import recording
 from shiwake.tasks.training import check_data, log_plan, log_summary, plan_training, read_source, trained
-from shiwake.tasks.versions import Registered, register
+from shiwake.tasks.versions import Registered, champion_of, origin_of, register
 
 
-@flow(**STOP_JOBS)
+@flow(**hooks())
 def train(
     data: str,
     name: str,
@@ -25,7 +24,7 @@ def train(
     resources: Resources | None = None,
 ) -> Registered:
     config, options, resources = config or Config(), options or ReadOptions(), resources or Resources()
-    check_name(name)
+    rival = champion_of(name)
     on_ray = trains_on_ray(engine, resources)
     rows, dev_rows = read_source(data, options), read_source(dev, options) if dev else None
     check_data(rows, dev_rows, config)
@@ -34,4 +33,4 @@ def train(
         log_plan(run, plan, rows, dev_rows)
         with trained(plan, resources if on_ray else None) as folder:
             log_summary(run, folder)
-            return register(name, folder, run)
+            return register(name, folder, run, rival, origin_of(rows.sha256, config))

@@ -18,6 +18,7 @@ class Advance:
 @dataclass(frozen=True)
 class Notice:
     message: str
+    quotes_texts: bool = False  # and so is for the user's own terminal, and for no log
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def throttled(listener: Listener, interval_s: float = 0.5) -> Listener:
 @contextmanager
 def listening(listener: Listener, *, alone: bool = False) -> Iterator[None]:
     """Send the block's events to listener, and to those already listening unless alone."""
-    token = _listeners.set((listener,) if alone else (*_listeners.get(), listener))
+    token = _listeners.set((listener,) if alone else tuple(dict.fromkeys([*_listeners.get(), listener])))
     try:
         yield
     finally:

@@ -63,6 +63,7 @@ class Sorter:
     ) -> None:
         """read_dump is called only for a threshold that is fitted to the dump."""
         self.model = model
+        self.false_reject: float | None = None  # the rate, where that is what set the threshold
         self._forget()
         self.threshold = self._choose(false_reject, threshold, read_dump)
 
@@ -116,8 +117,8 @@ class Sorter:
         read_dump: Callable[[], Iterable[pa.Table]],
     ) -> Threshold:
         if rule is None:
-            rate = self.model.config.false_reject if false_reject is None else false_reject
-            return conformal(self.model.held_out, rate)
+            self.false_reject = self.model.config.false_reject if false_reject is None else false_reject
+            return conformal(self.model.held_out, self.false_reject)
         if false_reject is not None:
             raise UserError("Give either --false-reject or --threshold: each sets the threshold.")
         if isinstance(rule, Threshold):

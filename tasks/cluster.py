@@ -3,17 +3,23 @@
 import os
 import secrets
 import shutil
+import signal
 import site
+import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from unittest.mock import patch
 
 from shiwake.lib.quiet import SILENT
 from shiwake.tasks.home import home
 from shiwake.tasks.storage import Disk
+
+Purpose = Literal["training", "scoring"]
+_REAL_HOME = "SHIWAKE_REAL_HOME"
 
 
 def head_environment() -> dict[str, str]:
@@ -28,6 +34,8 @@ def head_environment() -> dict[str, str]:
     (private / "token").chmod(0o600)
     return SILENT | {
         "HOME": str(private),
+        _REAL_HOME: os.environ.get(_REAL_HOME) or str(Path.home()),
+        "SHIWAKE_HOME": str(home()),
         "PYTHONUSERBASE": site.getuserbase(),
         "RAY_AUTH_TOKEN_PATH": str(private / "token"),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -36,50 +44,59 @@ def head_environment() -> dict[str, str]:
 
 
 @contextmanager
-def connected() -> Iterator[None]:
-    """For a job's own process: see jobs.py."""
+def connected(dashboard_port: int | None = None) -> Iterator[None]:
+    """For a job's own process: see jobs.py. A head of its own takes jobs too, if it has a dashboard."""
     # Or a thread that outlives the block would start a head of its own, without the precautions above.
     os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
-    quiet: dict[str, Any] = {"log_to_driver": False}
-    if os.environ.get("RAY_ADDRESS", "local") != "local":
-        import ray
-
-        with ray.init(**quiet):
-            yield
-        return
-
-    real_home, environment = str(Path.home()), head_environment()
-    os.environ.update(environment | {"HOME": real_home})
+    is_ours = os.environ.get("RAY_ADDRESS", "local") == "local"
+    environment = head_environment() if is_ours else {}
+    os.environ.update(environment)
+    options: dict[str, Any] = {"log_to_driver": False}
+    if real_home := os.environ.get(_REAL_HOME):  # a job needs the user's caches and keys
+        os.environ["HOME"] = real_home
+        options["runtime_env"] = {"env_vars": {"HOME": real_home}}
     import ray
 
+    if not is_ours:
+        with ray.init(**options):
+            yield
+        return
     # Not in the state folder: a socket's path must fit in about 100 bytes.
     temporary = tempfile.mkdtemp(prefix="shiwake-", dir="/tmp" if os.name == "posix" else None)
+    options |= {"include_dashboard": bool(dashboard_port), "dashboard_port": dashboard_port}
     try:
         with patch.dict(os.environ, environment):
-            ray.init(
-                "local",
-                include_dashboard=False,
-                runtime_env={"env_vars": {"HOME": real_home}},  # workers need the user's caches and keys
-                _temp_dir=temporary,
-                **quiet,
-            )
+            ray.init("local", _temp_dir=temporary, **options)
         yield
     finally:
         ray.shutdown()
         shutil.rmtree(temporary, ignore_errors=True)
 
 
-def node_sizes() -> list[tuple[float, float]]:
-    """The CPUs and GPUs of each node that the cluster has, or that its autoscaler may add."""
+def node_sizes(purpose: Purpose) -> list[tuple[float, float]]:
+    """The CPUs and GPUs of each node that the cluster has for the purpose, or that its autoscaler may add."""
+    nodes = _nodes()
+    nodes = [node for node in nodes if purpose in node] or nodes
+    return [(node.get("CPU", 0), node.get("GPU", 0)) for node in nodes]
+
+
+def reservation(purpose: Purpose) -> dict[str, float]:
+    """What a worker asks for to stay on the nodes that have a custom resource of that name, if any have."""
+    return {purpose: 0.001} if any(purpose in node for node in _nodes()) else {}
+
+
+def _nodes() -> list[Mapping[str, float]]:
     import ray
     from ray._private.state import state
 
     scaling = state.get_cluster_config()
-    if scaling and scaling.node_group_configs and any(g.max_count for g in scaling.node_group_configs):
-        counts = (
-            (g.resources, g.max_count if g.max_count >= 0 else 1000) for g in scaling.node_group_configs
-        )
-        nodes = [resources for resources, count in counts for _ in range(min(count, 1000))]
-    else:
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    return [(node.get("CPU", 0), node.get("GPU", 0)) for node in nodes]
+    if not (scaling and any(group.max_count for group in scaling.node_group_configs)):
+        return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    groups = scaling.node_group_configs
+    return [g.resources for g in groups for _ in range(min(g.max_count, 1000) if g.max_count >= 0 else 1000)]
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), connected(int(sys.argv[1])):
+        threading.Event().wait()

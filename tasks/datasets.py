@@ -152,6 +152,11 @@ def identify(source: str) -> Manifest | None:
     return load_manifest(found["name"], int(found["version"]) if found["version"] else None)
 
 
+def pin(source: str, manifest: Manifest) -> str:
+    """source with its version's number, which no later ingestion changes."""
+    return f"{manifest.name}/{manifest.version}{''.join(source.partition(':')[1:])}"
+
+
 def split_of(source: str, manifest: Manifest) -> str | None:
     split = source.partition(":")[2] or None
     if split and split not in manifest.splits:

@@ -7,7 +7,9 @@ from shiwake.lib.errors import UserError
 from shiwake.lib.resources import Resources
 
 Engine = Literal["auto", "local", "ray"]
-FEW_ROWS, MANY_ROWS = 2000, 200_000
+FEW_ROWS = 2000  # are not worth an MLflow run
+SOME_ROWS = 20_000  # are not worth a flow run, or a running cluster
+MANY_ROWS = 200_000  # are not worth starting Ray
 
 
 def trains_on_ray(engine: Engine, resources: Resources) -> bool:
@@ -18,5 +20,5 @@ def trains_on_ray(engine: Engine, resources: Resources) -> bool:
 
 
 def scores_on_ray(engine: Engine, n_rows: float) -> bool:
-    most_here = 10 * FEW_ROWS if os.environ.get("RAY_ADDRESS") else MANY_ROWS
+    most_here = SOME_ROWS if os.environ.get("RAY_ADDRESS") else MANY_ROWS
     return engine == "ray" or (engine == "auto" and n_rows > most_here)

@@ -28,8 +28,8 @@ from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Event, listening, tell
 from shiwake.tasks.cluster import connected
 from shiwake.tasks.step import flow_run_id
-from shiwake.tasks.storage import read_bytes, store
-from shiwake.tasks.work import scratch, writing
+from shiwake.tasks.storage import read_bytes, store, write_bytes
+from shiwake.tasks.work import scratch
 
 _logger = logging.getLogger(__name__)
 _EVENT = "shiwake-event "
@@ -112,7 +112,11 @@ def stop_jobs(flow: Any, flow_run: Any, state: Any) -> None:
                 _stop(jobs, job.submission_id)
 
 
-STOP_JOBS: dict[str, Any] = {hook: [stop_jobs] for hook in ("on_cancellation", "on_crashed", "on_failure")}
+def hooks(*on_fault: Any) -> dict[str, Any]:
+    """For a flow that starts jobs. on_fault are further hooks for a run that fails or crashes."""
+    return {"on_cancellation": [stop_jobs]} | {
+        x: [*on_fault, stop_jobs] for x in ("on_crashed", "on_failure")
+    }
 
 
 def _jobs_api(address: str) -> Any:
@@ -144,8 +148,8 @@ def _heartbeat(folder: str) -> Iterator[None]:
 
     def beat() -> None:
         while not ended.wait(SILENCE_S / 10):
-            with suppress(UserError, OSError), writing(folder) as staged:
-                (staged / "alive").write_text(str(time.time()))
+            with suppress(UserError, OSError):
+                write_bytes(f"{folder}/alive", str(time.time()).encode())
 
     thread = threading.Thread(target=beat, daemon=True)
     thread.start()

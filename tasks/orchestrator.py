@@ -21,18 +21,34 @@ from shiwake.tasks.processes import not_outliving_us
 _START_TIMEOUT_S = 300  # the first start builds the database
 
 
-@contextmanager
-def embedded_prefect() -> Iterator[None]:
+def server_settings(password: str) -> dict[Any, Any]:
+    """It has a password because loopback is open to every user of the machine, and to web pages."""
     folder = home("prefect")
-    password = f"shiwake:{secrets.token_hex()}"  # loopback is open to every user of the machine
-    settings: dict[Any, Any] = {
+    return {
         "PREFECT_HOME": folder,
         "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{folder / 'prefect.db'}",
         "PREFECT_SERVER_API_AUTH_STRING": password,
         "PREFECT_API_AUTH_STRING": password,
         "PREFECT_SERVER_MEMO_STORE_PATH": folder / "memo_store.toml",
-        "PREFECT_API_BLOCKS_REGISTER_ON_START": False,
     }
+
+
+@contextmanager
+def reporting_to(url: str, password: str) -> Iterator[None]:
+    settings: dict[Any, Any] = {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": password}
+    with temporary_settings(settings):
+        try:
+            yield
+        finally:  # while the server can still take what they hold
+            APILogWorker.drain_all()
+            EventsWorker.drain_all()
+
+
+@contextmanager
+def embedded_prefect() -> Iterator[None]:
+    password = f"shiwake:{secrets.token_hex()}"
+    settings = server_settings(password)
+    settings["PREFECT_API_BLOCKS_REGISTER_ON_START"] = False
     watchers = ExitStack()
 
     class Server(SubprocessASGIServer):
@@ -46,16 +62,11 @@ def embedded_prefect() -> Iterator[None]:
     server = Server()
     try:
         tell(Advance("Starting Prefect", 0, 1))
-        with temporary_settings(settings), FileLock(folder / "start.lock"):
+        with temporary_settings(settings), FileLock(home("prefect") / "start.lock"):
             server.start(_START_TIMEOUT_S)
         tell(Advance("Starting Prefect", 1, 1))
-        settings["PREFECT_API_URL"] = server.api_url
-        with temporary_settings(settings):
-            try:
-                yield
-            finally:  # while the server can still take what they hold
-                APILogWorker.drain_all()
-                EventsWorker.drain_all()
+        with reporting_to(server.api_url, password):
+            yield
     finally:
         server.stop()
         watchers.close()

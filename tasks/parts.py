@@ -3,7 +3,6 @@
 A part's results appear whole or not at all, under its number, so scoring one twice does no harm.
 """
 
-import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -69,10 +68,6 @@ def split(batches: Iterable[pa.Table], folder: str, n_expected: int | None) -> P
         store(listing).create(listing, json.dumps(starts).encode())
         tell(Advance("Reading", starts[-1], starts[-1]))
     return Parts(folder, json.loads(read_bytes(listing)))
-
-
-def key_of(*content: object) -> str:
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
 
 
 def _evened(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:

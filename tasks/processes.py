@@ -21,11 +21,11 @@ def stop(pid: int) -> None:
                 with suppress(psutil.NoSuchProcess):
                     end(process)
             deadline = time.monotonic() + _STOP_TIMEOUT_S
-            while (family := list(filter(_is_alive, family))) and time.monotonic() < deadline:
+            while (family := list(filter(is_alive, family))) and time.monotonic() < deadline:
                 time.sleep(0.05)
 
 
-def _is_alive(process: psutil.Process) -> bool:
+def is_alive(process: psutil.Process) -> bool:
     with suppress(psutil.NoSuchProcess):
         return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
     return False

@@ -19,7 +19,7 @@ def side_by_side(orders: Sequence[Order], max_parallel: int) -> None:
             # By the same queue as the cell's epochs, so that it comes after them.
             events.put(attempt(order, lambda _: run_cell(order, size, events)))
 
-        pack(orders, node_sizes(), max_parallel, run)
+        pack(orders, node_sizes("training"), max_parallel, run)
 
 
 def pack(

@@ -9,7 +9,7 @@ from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Advance, tell
 from shiwake.lib.resources import Resources, size_of
 from shiwake.lib.thresholds import Threshold
-from shiwake.tasks.cluster import node_sizes
+from shiwake.tasks.cluster import node_sizes, reservation
 from shiwake.tasks.parts import Parts
 from shiwake.tasks.work import on_this_machine
 
@@ -52,7 +52,7 @@ class _Scorer:
 def score_parts(job: Job, numbers: Sequence[int], n_done: int) -> None:
     import ray.data
 
-    nodes = node_sizes()
+    nodes = node_sizes("scoring")
     size = size_of(Resources(), nodes, len(numbers))
     n_actors = min(len(numbers), sum(map(size.places, nodes)))
     context = ray.data.DataContext.get_current()
@@ -64,6 +64,7 @@ def score_parts(job: Job, numbers: Sequence[int], n_done: int) -> None:
         compute=ray.data.ActorPoolStrategy(size=n_actors, max_tasks_in_flight_per_actor=1),
         num_cpus=size.cpus,
         num_gpus=size.gpus,
+        resources=reservation("scoring"),
         max_task_retries=_N_RETRIES,
     )
     for batch in scored.iter_batches(batch_size=None, prefetch_batches=0):

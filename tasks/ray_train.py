@@ -19,7 +19,7 @@ from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Advance, Event, Listener, Notice, listening, tell, throttled
 from shiwake.lib.resources import Size, size_of
 from shiwake.tasks.cells import Order, carry_out, signed
-from shiwake.tasks.cluster import node_sizes
+from shiwake.tasks.cluster import node_sizes, reservation
 
 _N_ATTEMPTS = 3
 _TUNING = {
@@ -29,7 +29,7 @@ _TUNING = {
 
 
 def train_cell(order: Order) -> None:
-    size = size_of(order.resources, node_sizes())
+    size = size_of(order.resources, node_sizes("training"))
     with relayed_events() as events:
         run_cell(order, size, events)
 
@@ -40,7 +40,9 @@ def run_cell(order: Order, size: Size, events: Queue) -> None:
     if order.needs_trainer:
         _fit(order, size, events, environment)
         return
-    task = _plain_task.options(num_cpus=size.cpus, num_gpus=size.gpus, runtime_env=environment)
+    task = _plain_task.options(
+        num_cpus=size.cpus, num_gpus=size.gpus, resources=reservation("training"), runtime_env=environment
+    )
     try:
         ray.get(task.remote(order, events))
     except ray.exceptions.RayTaskError as error:

@@ -20,14 +20,14 @@ from shiwake.lib.progress import Advance, Notice, listening, tell
 from shiwake.lib.sorter import Sorter, result_schema
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.lib.tally import Tally
-from shiwake.tasks.datasets import identify
+from shiwake.tasks.datasets import identify, pin
 from shiwake.tasks.engine import FEW_ROWS, Engine, scores_on_ray
 from shiwake.tasks.home import home
 from shiwake.tasks.outputs import check_output, check_size, open_output
-from shiwake.tasks.parts import Parts, key_of, split
+from shiwake.tasks.parts import Parts, split
 from shiwake.tasks.sources import count_rows, find_files, read_batches, read_one
 from shiwake.tasks.step import flow_run_id, step
-from shiwake.tasks.storage import File, absolute, printable, store
+from shiwake.tasks.storage import File, absolute, key_of, printable, sha256_of, store
 from shiwake.tasks.work import remove, work_root, writing
 
 
@@ -66,14 +66,13 @@ def classify_dump(
     if any(f"{absolute(file.uri)}/".startswith(f"{absolute(out)}/") for file in dump.files):
         raise UserError(f"{out} is part of the input {source}. Give --out a place outside it.")
     sorter = Sorter(model, false_reject, threshold, lambda: _quietly(dump))
-    rate = None if threshold else model.config.false_reject if false_reject is None else false_reject
     about = {
         "input": printable(dump.source),
         "input_sha256": dump.sha256,
         "model": printable(model_name or str(model.folder)),
         "model_version": model.version,
         "model_sha256": hashlib.sha256((model.folder / saved.MANIFEST).read_bytes()).hexdigest(),
-        "false_reject": rate,
+        "false_reject": sorter.false_reject,
         "threshold": threshold,
     }
     key = key_of(about | {"model": None}, options.model_dump(), threshold and sorter.threshold)
@@ -82,30 +81,27 @@ def classify_dump(
         folder = stack.enter_context(_job_folder(out, key, shared=not is_local))
         parts = split_dump(dump, folder, out)
         if flow_run_id() or parts.n_rows > FEW_ROWS:
-            from shiwake.tasks.scoring_runs import scoring_run
+            from shiwake.tasks.scoring_runs import log_tally, scoring_run
 
-            record = stack.enter_context(scoring_run(about | {"out": printable(out)}))
+            run = stack.enter_context(scoring_run(about | {"out": printable(out)}))
         else:
-            record = None
-        n_scored = score_dump(
-            parts, sorter, rate, on_ray=not is_local and scores_on_ray(engine, parts.n_rows)
-        )
-        tally = publish(parts, sorter, out, options, about)
-        if record:
-            record(tally, n_scored, time.perf_counter() - started)
+            run = None
+        n_scored = score_dump(parts, sorter, on_ray=not is_local and scores_on_ray(engine, parts.n_rows))
+        tally = publish(parts, sorter, out, options, about | {"run_id": run and run.id})
+        if run:
+            log_tally(run, about, tally, n_scored, time.perf_counter() - started)
     return tally
 
 
 @step
 def open_dump(source: str, options: ReadOptions) -> Dump:
     if manifest := identify(source):
-        pinned = f"{manifest.name}/{manifest.version}{''.join(source.partition(':')[1:])}"
+        pinned = pin(source, manifest)
         return Dump(pinned, options, [], manifest.sha256, count_rows(pinned, options))
     files, hashes = find_files(source), []
     for i, file in enumerate(files):
         tell(Advance("Hashing the input", i, len(files)))
-        with store(file.uri).open(file.uri) as stream:
-            hashes.append(hashlib.file_digest(stream, "sha256").hexdigest())  # type: ignore[call-overload]
+        hashes.append(sha256_of(file.uri))
     tell(Advance("Hashing the input", len(files), len(files)))
     sha256 = hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
     return Dump(absolute(source), options, files, sha256, count_rows(source, options))
@@ -127,7 +123,7 @@ def split_dump(dump: Dump, folder: str, out: str) -> Parts:
 
 
 @step
-def score_dump(parts: Parts, sorter: Sorter, false_reject: float | None, *, on_ray: bool) -> int:
+def score_dump(parts: Parts, sorter: Sorter, *, on_ray: bool) -> int:
     """The number of rows that no earlier attempt had scored."""
     numbers = parts.unfinished()
     n_left = sum(map(parts.size, numbers))
@@ -138,8 +134,8 @@ def score_dump(parts: Parts, sorter: Sorter, false_reject: float | None, *, on_r
         from shiwake.tasks.jobs import run_job
         from shiwake.tasks.ray_scoring import Job
 
-        model, fixed = sorter.model, sorter.threshold if false_reject is None else None
-        job = Job(parts, _for_the_nodes(model, parts.folder), model.version, false_reject, fixed)
+        model, fixed = sorter.model, sorter.threshold if sorter.false_reject is None else None
+        job = Job(parts, _for_the_nodes(model, parts.folder), model.version, sorter.false_reject, fixed)
         run_job("shiwake.tasks.ray_scoring:score_parts", job, numbers, n_done)
         return n_left
     for number in numbers:
@@ -168,7 +164,7 @@ def publish(parts: Parts, sorter: Sorter, out: str, options: ReadOptions, about:
 def _job_folder(out: str, key: str, *, shared: bool) -> Iterator[str]:
     """Kept if the block fails, until the same job goes on with it or another is given the same output."""
     name = key_of(absolute(out))
-    root = f"{work_root() if shared else home('work').as_posix()}/classify-{name}"
+    root = f"{work_root(shared=shared)}/classify-{name}"
     try:
         lock = FileLock(home("locks") / name, blocking=False).acquire()
     except Timeout:

@@ -5,14 +5,13 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from urllib.request import urlopen
 
 from shiwake.lib.errors import UserError
 from shiwake.tasks.home import home
 from shiwake.tasks.processes import not_outliving_us, stop
-from shiwake.tasks.tracking import client, tracking_uri
 
 HOST = "127.0.0.1"
 _START_TIMEOUT_S = 180
@@ -28,6 +27,8 @@ def check_port(port: int, flag: str = "--port") -> None:
 
 
 def start(name: str, command: Sequence[str], environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    with suppress(FileNotFoundError):  # it may say why the last one ended
+        (home("logs") / f"{name}.log").replace(home("logs") / f"{name}.old.log")
     with (home("logs") / f"{name}.log").open("wb") as log:
         return subprocess.Popen(
             command,
@@ -41,15 +42,25 @@ def start(name: str, command: Sequence[str], environment: Mapping[str, str]) -> 
 
 
 def wait_until_up(name: str, process: subprocess.Popen[bytes], url: str) -> None:
-    deadline = time.monotonic() + _START_TIMEOUT_S
-    while process.poll() is None and time.monotonic() < deadline:
+    def answers() -> bool:
         with suppress(OSError), urlopen(url, timeout=5):
-            return
+            return True
+        return False
+
+    wait_until(name, process, answers)
+
+
+def wait_until(name: str, process: subprocess.Popen[bytes], is_up: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + _START_TIMEOUT_S
+    while not is_up():
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise UserError(f"The {name} process did not start. Its log is {home('logs') / name}.log.")
         time.sleep(0.2)
-    raise UserError(f"The {name} server did not start. Its log is {home('logs') / name}.log.")
 
 
 def start_mlflow(port: int) -> subprocess.Popen[bytes]:
+    from shiwake.tasks.tracking import client, tracking_uri
+
     client()  # builds the database
     command = [sys.executable, "-m", "mlflow", "server", "--workers", "1"]
     command += ["--host", HOST, "--port", str(port)]

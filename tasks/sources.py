@@ -22,12 +22,18 @@ HIDDEN = re.compile(r"(^|/)(\.|_|~\$)")
 SAMPLE_BYTES = 1 << 20
 
 
+class NoFiles(UserError):
+    pass
+
+
 def find_files(source: str) -> list[File]:
     """In the order of their names."""
     if "://" in source and not is_s3(source):
         raise UserError(f"Cannot read {source}. Download it first, or give an s3:// URI.")
     place = store(source)
     path = source if is_s3(source) else Path(source).expanduser().as_posix()
+    if re.fullmatch(NAME, source) and Path(source).exists() and (hidden := load_manifest(source)):
+        tell(Notice(f"Reading the path {source}, not the data set. {source}/{hidden.version} names that."))
     if file := place.stat(path):
         return [file]
     if files := place.walk(path) if source else []:
@@ -40,13 +46,13 @@ def find_files(source: str) -> list[File]:
     tables = published([file for file in visible if format_of(file.uri) in READERS])
     if not tables:
         if files or Path(path).is_dir():
-            raise UserError(f"{source} holds no table. Give files that end in {', '.join(READERS)}.")
+            raise NoFiles(f"{source} holds no table. Give files that end in {', '.join(READERS)}.")
         if REFERENCE.fullmatch(source) and format_of(source) not in READERS:
-            raise UserError(
+            raise NoFiles(
                 f"There is no file, folder or data set {source!r}. Check the name, or make the data set "
                 "with `shiwake ingest SOURCE --name NAME`."
             )
-        raise UserError(f"There is no file or folder {source}. Check the path.")
+        raise NoFiles(f"There is no file or folder {source}. Check the path.")
     if others := [file.uri for file in visible if format_of(file.uri) not in READERS]:
         tell(Notice(f"Passing over {len(others):,} files that are not tables, such as {others[0]}."))
     return tables
@@ -69,8 +75,6 @@ def read_batches(source: str, options: ReadOptions, *, labelled: bool) -> Iterat
             tell(Notice(f"Reading every split of {source} ({splits}). {source}:SPLIT reads one."))
         yield from read_version(manifest, split, options, labelled=labelled)
         return
-    if re.fullmatch(NAME, source) and Path(source).exists() and (hidden := load_manifest(source)):
-        tell(Notice(f"Reading the path {source}, not the data set. {source}/{hidden.version} names that."))
     for file in find_files(source):
         yield from read_one(file, options, labelled=labelled)
 

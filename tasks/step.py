@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
+from shiwake.lib.progress import Event, Notice, listening
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -26,6 +28,15 @@ def step(function: Callable[P, R]) -> Callable[P, R]:
 
         # The arguments stay out of Prefect's sight: it would walk every row of a table looking for futures.
         run = task(name=function.__name__, cache_policy=NO_CACHE)(lambda: function(*args, **kwargs))
-        return run()
+        with listening(_log):
+            return run()
 
     return call
+
+
+def _log(event: Event) -> None:
+    """A scheduled run has no terminal."""
+    from prefect import get_run_logger
+
+    if isinstance(event, Notice) and not event.quotes_texts and flow_run_id():
+        get_run_logger().warning(event.message)

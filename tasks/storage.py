@@ -2,6 +2,8 @@
 
 import errno
 import glob
+import hashlib
+import json
 import os
 import shutil
 import tempfile
@@ -126,6 +128,22 @@ def printable(uri: str) -> str:
 def read_bytes(uri: str) -> bytes:
     with store(uri).open(uri) as stream:
         return stream.read()
+
+
+def key_of(*content: object) -> str:
+    """A name for the content that any store takes."""
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
+
+
+def sha256_of(uri: str) -> str:
+    with store(uri).open(uri) as stream:
+        return str(hashlib.file_digest(stream, "sha256").hexdigest())  # type: ignore[call-overload]
+
+
+def write_bytes(uri: str, content: bytes) -> None:
+    with staging(uri.rpartition("/")[0]) as folder:
+        (folder / "new").write_bytes(content)
+        store(uri).put(folder / "new", uri)
 
 
 @contextmanager

@@ -120,6 +120,11 @@ def recording(
     except BaseException as error:
         with suppress(MlflowException):
             client().set_terminated(run.id, "FAILED" if isinstance(error, Exception) else "KILLED")
+        if isinstance(error, MlflowException) and error.get_http_status_code() >= 500:
+            raise UserError(
+                f"MLflow or its storage failed: {error.message.splitlines()[0][:300]} "
+                "When it is back, run the command again."
+            ) from error
         raise
     client().set_terminated(run.id)
 

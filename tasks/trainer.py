@@ -10,6 +10,7 @@ from ray.train.v2.api.config import CheckpointConfig, FailureConfig, RunConfig, 
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from shiwake.lib.resources import Size
+from shiwake.tasks.cluster import reservation
 
 _WAIT_MINUTES = 60  # for resources that the cluster may supply, but does not
 
@@ -41,7 +42,7 @@ def trainer_for(
         failure_config=FailureConfig(controller_failure_limit=_WAIT_MINUTES),
         worker_runtime_env=environment,
     )
-    each = {"CPU": size.cpus} | ({"GPU": size.gpus} if size.gpus else {})
+    each = {"CPU": size.cpus} | ({"GPU": size.gpus} if size.gpus else {}) | reservation("training")
     scaling: Any = ScalingConfig(num_workers=size.workers, use_gpu=size.gpus > 0, resources_per_worker=each)
     return _LeanTrainer(
         work,

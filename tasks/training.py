@@ -19,7 +19,7 @@ from shiwake.lib.rows import Labelled
 from shiwake.lib.sorter import sample_texts
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.tasks.cells import MODEL, Order, carry_out, place_order
-from shiwake.tasks.datasets import identify, store_roles, stored_roles
+from shiwake.tasks.datasets import identify, pin, store_roles, stored_roles
 from shiwake.tasks.hub import fetch_encoder
 from shiwake.tasks.jobs import run_job
 from shiwake.tasks.sources import read_batches, read_labelled
@@ -44,7 +44,7 @@ class Source:
 @step
 def read_source(source: str, options: ReadOptions) -> Source:
     if manifest := identify(source):  # by number from here on: an ingest may add a version meanwhile
-        pinned = f"{manifest.name}/{manifest.version}{''.join(source.partition(':')[1:])}"
+        pinned = pin(source, manifest)
         return Source(read_labelled(pinned, options), pinned, manifest.uri, manifest.sha256, manifest.name)
     rows = read_labelled(source, options)
     sha256 = hashlib.sha256(json.dumps(Labelled.of(rows)).encode()).hexdigest()
@@ -55,7 +55,7 @@ def read_source(source: str, options: ReadOptions) -> Source:
 def check_data(data: Source, dev: Source | None, config: Config) -> None:
     if len(data.rows):
         for line in check_rows(data.rows, dev.rows if dev else None, cleaning=config.cleaning).warnings():
-            tell(Notice(line))
+            tell(Notice(line, quotes_texts=True))
 
 
 @step

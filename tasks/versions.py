@@ -1,22 +1,22 @@
 """Changes to the registry: new versions, the champion and its history."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from filelock import FileLock
 from mlflow import MlflowException
+from mlflow.entities.model_registry import ModelVersion
 
 from shiwake.lib import saved
+from shiwake.lib.config import Config
 from shiwake.lib.errors import UserError
 from shiwake.lib.gate import Verdict, compare
 from shiwake.lib.model import Model
 from shiwake.lib.progress import Notice, tell
-from shiwake.tasks.home import home
 from shiwake.tasks.pyfunc import log_model
 from shiwake.tasks.registry import (
     CHAMPION,
@@ -29,10 +29,12 @@ from shiwake.tasks.registry import (
     versions_of,
 )
 from shiwake.tasks.step import step
+from shiwake.tasks.storage import key_of
 from shiwake.tasks.tracking import Run, client
 
 _FORMER, _N_FORMER = "shiwake.former_champions", 200  # a tag of the model: their numbers, the latest last
-_OURS = "shiwake.format"
+_OURS, _ORIGIN, _GATE = "shiwake.format", "shiwake.origin", "gate"
+TURN_S = 60  # after which a version with no verdict is taken to have crashed
 _RUN = re.compile(r"(?:runs:/)?(?P<id>[0-9a-f]{32})(?:/model)?")
 
 
@@ -58,33 +60,58 @@ class Listed:
 
 
 @step
-def register(name: str, folder: Path, run: Run) -> Registered:
-    """The version appears once its files are whole, and is champion if it is the first or passes the gate."""
+def register(name: str, folder: Path, run: Run, rival: str | None, origin: str = "") -> Registered:
+    """The version appears once its files are whole, and is champion if it is the first or passes the gate.
+
+    rival is the champion that the job began with, and the only one that the version may replace.
+    """
     model, mlflow_ = Model(folder), client()
     logged, summary = log_model(run, model), model.manifest.summary
-    with _changing(name):
-        verdict = _challenge(name, model)
-        tags = {
-            _OURS: saved.FORMAT,
-            "encoder": model.config.encoder,
-            "method": model.config.method,
-            "classes": len(model.classes),
-            "accuracy": "" if summary.accuracy is None else f"{summary.accuracy:.1%}",
-            "gate": f"{'passed' if verdict.passed else 'refused'}: {verdict.reason}"[:2000],
-        }
-        with suppress(MlflowException):  # it exists; any other fault shows in the next call
-            mlflow_.create_registered_model(name)
-        made = mlflow_.create_model_version(
-            name, logged.artifact_location, run.id, tags, model_id=logged.model_id
-        )
-        with TemporaryDirectory() as stamp:
-            Path(stamp, saved.VERSION).write_text(str(made.version), encoding="utf-8")
-            mlflow_.log_model_artifacts(logged.model_id, stamp, DATA)
-        mlflow_.set_tag(run.id, "gate", tags["gate"])
-        mlflow_.set_tag(run.id, "model", f"{name}/{made.version}")
-        if verdict.passed:
-            _crown(name, str(made.version))
+    verdict = _challenge(name, rival, model)
+    tags = {
+        _OURS: saved.FORMAT,
+        "encoder": model.config.encoder,
+        "method": model.config.method,
+        "classes": len(model.classes),
+        "accuracy": "" if summary.accuracy is None else f"{summary.accuracy:.1%}",
+    }
+    with suppress(MlflowException):  # it exists; any other fault shows in the next call
+        mlflow_.create_registered_model(name)
+    made = mlflow_.create_model_version(
+        name, logged.artifact_location, run.id, tags, model_id=logged.model_id
+    )
+    with TemporaryDirectory() as stamp:
+        Path(stamp, saved.VERSION).write_text(str(made.version), encoding="utf-8")
+        mlflow_.log_model_artifacts(logged.model_id, stamp, DATA)
+    _wait_for_turn(made)
+    if is_overtaken := (present := champion_of(name)) != rival:
+        verdict = Verdict(False, f"version {present} became the champion meanwhile")
+    if verdict.passed:
+        _crown(name, str(made.version))
+    decision = f"{'passed' if verdict.passed else 'refused'}: {verdict.reason}"[:2000]
+    mlflow_.set_model_version_tag(name, made.version, _GATE, decision)
+    mlflow_.set_tag(run.id, _GATE, decision)
+    mlflow_.set_tag(run.id, "model", f"{name}/{made.version}")
+    if origin and not is_overtaken:  # last of all: until now, the next retrain would do the work again
+        mlflow_.set_model_version_tag(name, made.version, _ORIGIN, origin)
     return Registered(name, str(made.version), run.id, verdict, model.manifest)
+
+
+def origin_of(data_sha256: str, config: Config | None) -> str:
+    return f"{data_sha256} {key_of(config.model_dump()) if config else ''}"
+
+
+@step
+def made_from(name: str, data_sha256: str, config: Config | None) -> str | None:
+    """The last version that the gate judged, if it came from this data and, where given, these settings."""
+    judged = [version for version in versions_of(name).values() if _ORIGIN in version.tags]
+    if judged and judged[-1].tags[_ORIGIN].startswith(origin_of(data_sha256, config)):
+        return f"{name}/{judged[-1].version}"
+    return None
+
+
+def champion_of(name: str) -> str | None:
+    return aliases_of(name).get(CHAMPION) if versions_of(name) else None
 
 
 def promote(ref: str, name: str | None = None) -> str:
@@ -95,8 +122,7 @@ def promote(ref: str, name: str | None = None) -> str:
         raise UserError(f"--name is for a run's id, and {ref} is none. Leave it out.")
     version = find_version(ref)
     open_version(version)  # refuses one that is incomplete
-    with _changing(version.name):
-        _crown(version.name, str(version.version))
+    _crown(version.name, str(version.version))
     return f"{version.name}/{version.version}"
 
 
@@ -115,24 +141,23 @@ def _register_run(run_id: str, name: str | None) -> str:
         tell(Notice("This cell rejects nothing. To have texts called unknown, classify with --false-reject."))
     if model.config.tuning.stop_on == "held_out":
         tell(Notice("This cell stopped early on its held-out rows, so it may reject more than is asked."))
-    return register(name, model.folder, Run(run_id, run.info.experiment_id)).ref
+    return register(name, model.folder, Run(run_id, run.info.experiment_id), champion_of(name)).ref
 
 
 def roll_back(name: str) -> str:
     """Restores the champion before the present one. Each further call goes one further back."""
-    with _changing(name):
-        present, versions = str(find_version(name).version), versions_of(name)
-        former = [number for number in _former(name) if number in versions]
-        while former and former[-1] == present:
-            former.pop()
-        if not former:
-            raise UserError(
-                f"{name} had no champion before version {present}. "
-                f"Choose one with `shiwake models promote {name}/N`."
-            )
-        open_version(versions[former[-1]])
-        client().set_registered_model_alias(name, CHAMPION, former[-1])
-        client().set_registered_model_tag(name, _FORMER, " ".join(former[:-1]))
+    present, versions = str(find_version(name).version), versions_of(name)
+    former = [number for number in _former(name) if number in versions]
+    while former and former[-1] == present:
+        former.pop()
+    if not former:
+        raise UserError(
+            f"{name} had no champion before version {present}. "
+            f"Choose one with `shiwake models promote {name}/N`."
+        )
+    open_version(versions[former[-1]])
+    client().set_registered_model_alias(name, CHAMPION, former[-1])
+    client().set_registered_model_tag(name, _FORMER, " ".join(former[:-1]))
     return f"{name}/{former[-1]}"
 
 
@@ -168,19 +193,26 @@ def earlier_roles(name: str) -> dict[str, str]:
     return roles
 
 
-@contextmanager
-def _changing(name: str) -> Iterator[None]:
-    check_name(name)
-    with FileLock(home("mlflow", "locks") / f"{name}.lock"):
-        yield
+def _wait_for_turn(made: ModelVersion) -> None:
+    """Until each earlier version has its verdict, or has had the time for it.
+
+    MLflow has no lock and no conditional write, but it numbers versions in order, from whichever machine.
+    """
+    started = time.monotonic()
+    while any(
+        int(other.version) < int(made.version)
+        and _GATE not in other.tags
+        and (made.creation_timestamp - other.creation_timestamp) / 1000 + time.monotonic() - started < TURN_S
+        for other in versions_of(made.name).values()
+    ):
+        time.sleep(0.2)
 
 
-def _challenge(name: str, challenger: Model) -> Verdict:
-    versions = versions_of(name)
-    if not versions or (number := aliases_of(name).get(CHAMPION)) is None:
+def _challenge(name: str, number: str | None, challenger: Model) -> Verdict:
+    if number is None:
         return Verdict(True, "there is no champion yet")
     try:
-        champion = open_version(versions[number])
+        champion = open_version(find_version(f"{name}/{number}"))
     except UserError:
         return Verdict(False, f"the champion, version {number}, cannot be opened to compare it with")
     return compare(champion, challenger)

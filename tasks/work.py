@@ -12,14 +12,14 @@ from shiwake.tasks.home import home
 from shiwake.tasks.storage import absolute, is_s3, staging, store
 
 
-def work_root() -> str:
-    return absolute(os.environ.get("SHIWAKE_WORK") or str(home("work")))
+def work_root(*, shared: bool) -> str:
+    """One that is not shared is for this machine alone."""
+    return absolute((shared and os.environ.get("SHIWAKE_WORK")) or str(home("work")))
 
 
 @contextmanager
 def scratch(*, shared: bool = True) -> Iterator[str]:
-    """One that is not shared is for this machine alone."""
-    uri = f"{work_root() if shared else home('work').as_posix()}/{uuid.uuid4().hex}"
+    uri = f"{work_root(shared=shared)}/{uuid.uuid4().hex}"
     if not is_s3(uri):
         Path(uri).mkdir(mode=0o700, parents=True)
     try:

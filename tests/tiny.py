@@ -75,3 +75,8 @@ def train(folder, encoder_folder, data=None, *, dev=None, unlabelled=(), stored_
     )
     train_model(plan, folder, fetch)
     return Model(folder)
+
+
+def scrambled(n_each, seed):
+    """Fresh texts, each under the label of another class."""
+    return labelled(n_each, seed=seed, names=[*KNOWN[1:], KNOWN[0]])

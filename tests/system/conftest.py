@@ -4,6 +4,7 @@ from unittest.mock import patch
 
 import pytest
 
+from tests.system.mlflow_server import MlflowServer
 from tests.system.ray_cluster import two_nodes
 from tests.system.s3_server import S3Server
 
@@ -31,12 +32,18 @@ def s3_bucket(s3_server, monkeypatch):
     return s3_server.new_bucket()
 
 
+@pytest.fixture(scope="session")
+def mlflow_server(s3_server):
+    with MlflowServer(s3_server) as server:
+        yield server
+
+
 @pytest.fixture(scope="module")
 def nodes(request, tmp_path_factory, s3_server):
     folder, cpus_each = tmp_path_factory.mktemp("cluster"), getattr(request.module, "CPUS_A_NODE", 1)
     with ExitStack() as stack:
         with patch.dict(os.environ, s3_server.environment, SHIWAKE_HOME=str(folder)):
-            variables = stack.enter_context(two_nodes(cpus_each))
+            variables = stack.enter_context(two_nodes(cpus_each, getattr(request.module, "PURPOSES", ())))
         yield variables, folder
 
 

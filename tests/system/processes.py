@@ -1,7 +1,9 @@
 """Finds the processes that a test's commands started, by the state folder in their environment."""
 
 import os
+import socket
 import time
+from contextlib import ExitStack
 
 import psutil
 
@@ -23,3 +25,10 @@ def until(condition, timeout_s=180):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.1)
     return value
+
+
+def free_ports(n):
+    with ExitStack() as stack:
+        return [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(n)
+        ]

@@ -2,15 +2,15 @@
 
 import json
 import secrets
-import socket
 import subprocess
 import time
 import uuid
-from contextlib import ExitStack
 
 import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+
+from tests.system.processes import free_ports
 
 START_TIMEOUT_S = 120
 PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
@@ -19,9 +19,7 @@ PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") fo
 class S3Server:
     def __init__(self, folder):
         self.folder = folder
-        with ExitStack() as stack:
-            sockets = {name: stack.enter_context(socket.create_server(("127.0.0.1", 0))) for name in PORTS}
-            self.ports = {name: held.getsockname()[1] for name, held in sockets.items()}
+        self.ports = dict(zip(PORTS, free_ports(len(PORTS)), strict=True))
         self.environment = {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.ports['s3.port']}",
             "AWS_ACCESS_KEY_ID": "tester",

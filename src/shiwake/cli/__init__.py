@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from shiwake.cli import data, demo, explain, grid, models, scoring, training
+from shiwake.cli import data, demo, explain, grid, models, operating, scoring, training
 from shiwake.cli.terminal import errors
 from shiwake.lib.errors import UserError
 
@@ -22,6 +22,10 @@ app.command()(explain.explain)
 app.command()(grid.grid)
 app.add_typer(models.app, name="models")
 app.command()(models.ui)
+app.command()(operating.retrain)
+app.command()(operating.up)
+app.command()(operating.down)
+app.command()(operating.deploy)
 app.command()(data.check)
 app.command()(data.ingest)
 app.command()(data.catalogue)

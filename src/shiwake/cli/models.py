@@ -71,10 +71,11 @@ def export(
 def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 5000) -> None:
     """Serve the MLflow UI for the state folder, until Ctrl-C."""
     from shiwake.tasks.servers import mlflow_server
+    from shiwake.tasks.services import running
     from shiwake.tasks.tracking import is_served, tracking_uri
 
-    if is_served():
-        say(f"The MLflow UI is at {tracking_uri()}")
+    if is_served() or "mlflow" in running():
+        say(f"The MLflow UI is at {tracking_uri() if is_served() else running()['mlflow'].address}")
         return
     with mlflow_server(port) as server:
         say(f"The MLflow UI is at http://127.0.0.1:{port} (choose Model training; Ctrl-C stops it).")

@@ -38,7 +38,7 @@ def classify(
 ) -> None:
     """Give each row of a dump a class, or unknown."""
     from shiwake.lib.tables.options import ReadOptions
-    from shiwake.tasks.engine import FEW_ROWS, scores_on_ray
+    from shiwake.tasks.engine import SOME_ROWS, scores_on_ray
     from shiwake.tasks.registry import open_model
     from shiwake.tasks.scoring import classify_dump
     from shiwake.tasks.sources import count_rows
@@ -47,7 +47,7 @@ def classify(
     settings = out, options, false_reject, threshold
     with showing_progress():
         n_rows = count_rows(dump, options) or 0
-        if (on_ray := scores_on_ray(engine.value, n_rows)) or n_rows > 10 * FEW_ROWS:
+        if (on_ray := scores_on_ray(engine.value, n_rows)) or n_rows > SOME_ROWS:
             from shiwake.flows.classify import classify as classify_flow
             from shiwake.flows.run import run_flow
 
