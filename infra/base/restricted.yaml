@@ -1,0 +1,11 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: any}
+spec:
+  template:
+    spec:
+      enableServiceLinks: false # they would set MLFLOW_PORT to a URL
+      securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+      containers:
+        - name: main
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
