@@ -30,6 +30,7 @@ base_job_template:
             containers:
               - name: prefect-job
                 image: "{{ image }}"
+                workingDir: /data # empty: Prefect copies the working folder before each run
                 securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
                 resources:
                   limits: {cpu: "{{ cpus }}", memory: "{{ memory }}", ephemeral-storage: "{{ disk }}"}

@@ -15,4 +15,4 @@ configMapGenerator:
   - {name: ray-home, files: [ray_bootstrap_config.yaml], options: *plain}
 
 patches:
-  - {path: restricted.yaml, target: {kind: Deployment|StatefulSet}}
+  - {path: common.yaml, target: {kind: Deployment|StatefulSet}}

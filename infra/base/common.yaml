@@ -2,6 +2,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: any}
 spec:
+  replicas: 1 # stated, so that applying starts what was scaled to zero
   template:
     spec:
       enableServiceLinks: false # they would set MLFLOW_PORT to a URL
