@@ -3,13 +3,10 @@
 import os
 import secrets
 import shutil
-import signal
 import site
-import sys
 import tempfile
-import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 from unittest.mock import patch
@@ -40,12 +37,18 @@ def head_environment() -> dict[str, str]:
         "RAY_AUTH_TOKEN_PATH": str(private / "token"),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_worker_niceness": "0",  # by default, workers all but stop while anything else runs
+        "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0",  # there is no other node to hand work to
     }
 
 
+def temporary_folder() -> str:
+    """For a head. Not in the state folder: a socket's path must fit in about 100 bytes."""
+    return tempfile.mkdtemp(prefix="shiwake-", dir="/tmp" if os.name == "posix" else None)
+
+
 @contextmanager
-def connected(dashboard_port: int | None = None) -> Iterator[None]:
-    """For a job's own process: see jobs.py. A head of its own takes jobs too, if it has a dashboard."""
+def connected() -> Iterator[None]:
+    """For a job's own process: see jobs.py."""
     # Or a thread that outlives the block would start a head of its own, without the precautions above.
     os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
     is_ours = os.environ.get("RAY_ADDRESS", "local") == "local"
@@ -61,12 +64,10 @@ def connected(dashboard_port: int | None = None) -> Iterator[None]:
         with ray.init(**options):
             yield
         return
-    # Not in the state folder: a socket's path must fit in about 100 bytes.
-    temporary = tempfile.mkdtemp(prefix="shiwake-", dir="/tmp" if os.name == "posix" else None)
-    options |= {"include_dashboard": bool(dashboard_port), "dashboard_port": dashboard_port}
+    temporary = temporary_folder()
     try:
         with patch.dict(os.environ, environment):
-            ray.init("local", _temp_dir=temporary, **options)
+            ray.init("local", include_dashboard=False, _temp_dir=temporary, **options)
         yield
     finally:
         ray.shutdown()
@@ -94,9 +95,3 @@ def _nodes() -> list[Mapping[str, float]]:
         return [node["Resources"] for node in ray.nodes() if node["Alive"]]
     groups = scaling.node_group_configs
     return [g.resources for g in groups for _ in range(min(g.max_count, 1000) if g.max_count >= 0 else 1000)]
-
-
-if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), connected(int(sys.argv[1])):
-        threading.Event().wait()

@@ -2,6 +2,8 @@
 
 import os
 import secrets
+import shutil
+import socket
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -14,7 +16,7 @@ from pydantic import BaseModel
 
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Advance, tell
-from shiwake.tasks.cluster import head_environment
+from shiwake.tasks.cluster import head_environment, temporary_folder
 from shiwake.tasks.home import home
 from shiwake.tasks.processes import is_alive, stop
 from shiwake.tasks.servers import HOST, check_port, start, start_mlflow, wait_until, wait_until_up
@@ -91,6 +93,7 @@ def stop_all() -> list[str]:
         names: list[str] = [name for name in ("worker", "ray", "prefect", "mlflow") if name in up]
         for name in names:
             _stop(name, up[name])
+        _forget_ray()
     return names
 
 
@@ -131,7 +134,25 @@ def _start_prefect(port: int) -> subprocess.Popen[bytes]:
 
 
 def _start_ray(port: int) -> subprocess.Popen[bytes]:
-    return start("ray", [sys.executable, "-m", "shiwake.tasks.cluster", str(port)], _environment())
+    """Its other ports are any that are free, since a job on this machine may have a Ray of its own."""
+    _forget_ray()
+    _ray_link().symlink_to(temporary := temporary_folder())
+    command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--head", "--block"]
+    command += [f"--dashboard-port={port}", f"--dashboard-host={HOST}", f"--temp-dir={temporary}"]
+    with socket.create_server((HOST, 0)) as free:  # for Ray Client, which takes no 0 and cannot be left out
+        command += [f"--ray-client-server-port={free.getsockname()[1]}"]
+    command += ["--port=0", "--dashboard-agent-listen-port=0"]
+    return start("ray", command, _environment() | head_environment() | {"RAY_TMPDIR": temporary})
+
+
+def _ray_link() -> Path:
+    return home("logs") / "ray"
+
+
+def _forget_ray() -> None:
+    if _ray_link().is_symlink():
+        shutil.rmtree(_ray_link().readlink(), ignore_errors=True)
+        _ray_link().unlink()
 
 
 _STARTERS = {"prefect": _start_prefect, "mlflow": start_mlflow, "ray": _start_ray}

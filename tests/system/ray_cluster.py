@@ -5,12 +5,11 @@ import secrets
 import shutil
 import subprocess
 import sys
-import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 from shiwake.tasks import processes
-from shiwake.tasks.cluster import head_environment
+from shiwake.tasks.cluster import head_environment, temporary_folder
 
 TOKEN = secrets.token_hex(32)  # one for every cluster: a process reads its token once
 
@@ -22,8 +21,7 @@ def two_nodes(cpus_each=1, purposes=()):
     environment["SPT_NOENV"] = "1"  # Ray's process titles then leave the environment readable
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment["HF_HOME"] = os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
-    temporary = tempfile.mkdtemp(prefix="ray-", dir="/tmp")
-    environment |= {"RAY_TMPDIR": temporary, "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0"}
+    environment["RAY_TMPDIR"] = temporary = temporary_folder()
     command = [sys.executable, __file__, str(cpus_each), *purposes]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     process = subprocess.Popen(command, env=os.environ | environment, text=True, **pipes)
@@ -55,7 +53,7 @@ if __name__ == "__main__":
     from ray.cluster_utils import Cluster
 
     node = {"num_cpus": int(sys.argv[1]), "object_store_memory": 300 << 20}
-    head = {"include_dashboard": True, "dashboard_port": 0}
+    head = {"include_dashboard": True, "dashboard_port": 0, "dashboard_agent_listen_port": 0}
     first, second = [{"resources": {purpose: 1}} for purpose in sys.argv[2:]] or [{}, {}]
     cluster = Cluster(initialize_head=True, head_node_args=node | head | first)
     cluster.add_node(**node | second)

@@ -242,12 +242,31 @@ def test_a_grid_is_started_from_the_form_in_prefects_ui(system, tmp_path):
         "ingest", write_labelled(tmp_path / "labelled.csv", tiny.labelled(40, tiny.TOPICS)), "--name", "form"
     )
     said("deploy", "form", "--name", "form", "--cron", "0 0 29 2 *", "--ingest-cron", "0 0 29 2 *")
+    asked = []
     with browser_page(viewport={"width": 1400, "height": 1600}) as page:
+        page.on("request", lambda request: asked.append(request.url))
         page.goto(system.address)
-        page.get_by_placeholder("admin:pass").fill(system.password)
-        page.get_by_role("button", name="Login").click()
+        page.locator("input[type=password]").fill(system.password)
+        page.keyboard.press("Enter")
         page.get_by_role("link", name="Deployments").first.wait_for()
-        page.goto(f"{system.address}/deployments/deployment/{deployment(system, 'compare/ad-hoc')['id']}/run")
-        page.wait_for_timeout(4000)
-        page.screenshot(path="/tmp/w/form.png")
-        Path("/tmp/w/form.html").write_text(page.content())
+        page.goto(
+            f"{system.address}/v2/deployments/deployment/{deployment(system, 'compare/ad-hoc')['id']}/run"
+        )
+        form = page.get_by_role("tabpanel", name="Form")
+        form.get_by_text("Ingested data sets, s3:// URIs or names in the catalogue.").wait_for()
+        name, dataset, encoder = (form.get_by_role("textbox").nth(i) for i in range(3))
+        assert (dataset.input_value(), encoder.input_value()) == ("form", "auto")
+        name.fill("from-the-form")
+        encoder.fill("tfidf")
+        page.get_by_role("button", name="Submit").click()
+        (started,) = until(
+            lambda: runs_of(system, "compare/ad-hoc", "SCHEDULED", "PENDING", "RUNNING", *ENDED)
+        )
+    assert [url for url in asked if url.startswith("http") and not url.startswith(system.address)] == []
+    assert ending(system, started["id"])["type"] == "COMPLETED"
+    experiment = client().get_experiment_by_name("from-the-form").experiment_id
+    cells = client().search_runs([experiment], "tags.`shiwake.role` = 'cell' AND status = 'FINISHED'")
+    assert sorted(cell.info.run_name for cell in cells) == [
+        "form / tfidf / adacos / 0",
+        "form / tfidf / frozen / 0",
+    ]
