@@ -58,7 +58,7 @@ def deploy(wishes: Mapping[str, Wish], timezone: str, pool: str, webhook: str | 
             deployment = RunnerDeployment.from_flow(
                 resolve_name(entry["entrypoint"]),
                 wish.name or entry["name"],
-                schedules=[Cron(cron, timezone=timezone, slug="shiwake")] if cron else [],
+                schedules=[Cron(cron, timezone=timezone)] if cron else [],
                 concurrency_limit=ConcurrencyLimitConfig(**entry["concurrency_limit"]),
                 parameters=wish.parameters,
                 work_pool_name=pool,

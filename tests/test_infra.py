@@ -27,7 +27,7 @@ def settings(name):
 
 
 def found_in_infra(pattern):
-    files = [INFRA / "README.md", *INFRA.rglob("*.yaml")]
+    files = [INFRA.parent / "docs/operating.md", *INFRA.rglob("*.yaml")]
     return {found for path in files for found in re.findall(pattern, path.read_text())}
 
 

@@ -1,4 +1,4 @@
-# An overlay names the images and makes the ConfigMap `storage`. The Secrets are in ../README.md.
+# An overlay names the images and makes the ConfigMap `storage`. docs/operating.md has the Secrets.
 namespace: shiwake
 resources: [namespace.yaml, postgres.yaml, mlflow.yaml, prefect.yaml, worker.yaml, ray.yaml]
 configurations: [references.yaml]

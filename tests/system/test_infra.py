@@ -35,11 +35,11 @@ FLOW_RUN_NEEDS = {
     *("MLFLOW_TRACKING_URI", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD"),
     *("SHIWAKE_WORK", "SHIWAKE_DATASETS", "AWS_SECRET_ACCESS_KEY"),
 }
-README = (INFRA / "README.md").read_text()
-# Made-up values for the Secrets that the README says to create.
+MANUAL = (INFRA.parent / "docs/operating.md").read_text()
+# Made-up values for the Secrets that the manual says to create.
 SECRETS = {
     name: {key: secrets.token_hex() for key in re.findall(r"--from-literal (\w+)=", rest)}
-    for name, rest in re.findall(r"create secret generic (\S+)(.*)", README.replace("\\\n", ""))
+    for name, rest in re.findall(r"create secret generic (\S+)(.*)", MANUAL.replace("\\\n", ""))
 }
 
 
@@ -245,8 +245,8 @@ def test_the_process_pool_passes_its_variables_on():
 
 @pytest.fixture
 def dotenv(tmp_path):
-    """As the README says to write it."""
-    script = re.search(r"```sh\ncd infra\n(.*?)docker compose", README, re.DOTALL)[1]
+    """As the manual says to write it."""
+    script = re.search(r"```sh\ncd infra\n(.*?)docker compose", MANUAL, re.DOTALL)[1]
     output("sh", "-ec", script, cwd=tmp_path)
     return tmp_path / ".env"
 

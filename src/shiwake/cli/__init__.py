@@ -36,6 +36,7 @@ def options(
     verbose: Annotated[bool, typer.Option("--verbose", help="Show the libraries' own log lines.")] = False,
 ) -> None:
     """Sort texts into your classes, and say unknown at an error rate that you set."""
+    os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"
     if not verbose:
         logging.disable(logging.CRITICAL)
         warnings.simplefilter("ignore")
