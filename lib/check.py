@@ -11,10 +11,15 @@ from typing import TypeVar
 import pyarrow as pa
 
 from shiwake.lib.cleaning import Cleaning
+from shiwake.lib.encoders.tokens import Vectors
+from shiwake.lib.errors import UserError
 from shiwake.lib.groups import group_duplicates
 from shiwake.lib.language import Language, detect_language
+from shiwake.lib.mislabelled import find_mislabelled
+from shiwake.lib.rows import NO_CLASS, Ints
 from shiwake.lib.tables.labels import as_lists, is_multi
 from shiwake.lib.tables.reading import KEEP
+from shiwake.lib.words import shorten
 
 FEW_ROWS = 10
 N_ROWS_NAMED = 5
@@ -70,7 +75,7 @@ class Report:
         """A line for each finding, with its first case."""
         lines = []
         for finding in self.findings:
-            first = _short(finding.cases[0].describe(3), 160)
+            first = shorten(finding.cases[0].describe(3), 160)
             lines.append(f"{finding.summary} ({'first, ' * (len(finding.cases) > 1)}{first}).")
         return lines
 
@@ -80,9 +85,13 @@ def check_rows(
     dev: pa.Table | None = None,
     *,
     is_cut: Callable[[list[str]], Sequence[bool]] | None = None,
+    embed: Callable[[list[str]], Vectors] | None = None,
     cleaning: Cleaning | None = None,
 ) -> Report:
-    """rows and dev are as read_labelled gives them. is_cut is given cleaned texts."""
+    """rows and dev are as read_labelled gives them. is_cut and embed are given cleaned texts.
+
+    With embed, the labels are checked against one another too.
+    """
     tables = {"training": rows} if dev is None else {"training": rows, "--dev": dev}
     every = _to_rows(tables, cleaning or Cleaning())
     readable = [row for row in every if not row.invalid]
@@ -92,7 +101,8 @@ def check_rows(
 
     by_label = _index((label, row) for row in usable for label in row.labels or ())
     by_label = dict(sorted(by_label.items(), key=lambda item: (-len(item[1]), item[0])))
-    copies = _repeated(zip(group_duplicates(texts).tolist(), usable, strict=True))
+    groups = group_duplicates(texts)
+    copies = _repeated(zip(groups.tolist(), usable, strict=True))
     same = _repeated((row.text.casefold(), row) for row in usable)
     findings = [
         _rows_finding(
@@ -119,6 +129,7 @@ def check_rows(
             "Choose one label for each text.",
             _divided(same, lambda row: repr(", ".join(sorted(row.labels or ())))),
         ),
+        _mislabelled(usable, groups, embed),
         _finding(
             "look-alike",
             "Sets of labels that look alike but are separate classes",
@@ -132,7 +143,7 @@ def check_rows(
             (
                 Case(repr(name), {"": found})
                 for name, found in reversed(by_label.items())
-                if len(found) < FEW_ROWS
+                if len(found) < FEW_ROWS and name != NO_CLASS
             ),
         ),
         _finding(
@@ -145,7 +156,7 @@ def check_rows(
             "duplicate",
             "Texts that are repeated, exactly or nearly",
             "Nothing is needed: training keeps all copies of a text on one side of its splits.",
-            (Case(repr(_short(group[0].text)), {"": group}) for group in copies),
+            (Case(repr(shorten(group[0].text, 40)), {"": group}) for group in copies),
         ),
         _rows_finding(
             "cut",
@@ -193,6 +204,22 @@ def _rows_finding(kind: str, what: str, remedy: str, rows: list[Row]) -> Finding
     return Finding(kind, f"{what}: {len(rows):,}", remedy, [Case("", {"": rows})] if rows else [])
 
 
+def _mislabelled(rows: list[Row], groups: Ints, embed: Callable[[list[str]], Vectors] | None) -> Finding:
+    if embed and any(len(row.labels or ()) != 1 for row in rows):
+        raise UserError("--deep needs one label a row, and this data is multi-label. Leave out --deep.")
+    # Examples of unknown have nothing in common, so none of them would resemble its label.
+    places = [i for i, row in enumerate(rows) if row.labels != (NO_CLASS,)]
+    texts, labels = [rows[i].text for i in places], ["".join(rows[i].labels or ()) for i in places]
+    found = find_mislabelled(embed(texts), labels, groups[places]) if embed and places else []
+    by_text = _index(((texts[i], labels[i], other), rows[places[i]]) for i, other in found)
+    cases = [
+        Case(repr(shorten(text, 80)), {f"labelled {label!r}, resembles {other!r}:": copies})
+        for (text, label, other), copies in by_text.items()
+    ]
+    summary = f"Rows that are probably mislabelled, the likeliest first: {len(found):,}"
+    return Finding("mislabelled", summary, "Read them, and correct those that are wrong.", cases)
+
+
 def _index(pairs: Iterable[tuple[K, Row]]) -> dict[K, list[Row]]:
     index = defaultdict(list)
     for key, row in pairs:
@@ -208,7 +235,7 @@ def _repeated(pairs: Iterable[tuple[K, Row]]) -> list[list[Row]]:
 def _divided(groups: list[list[Row]], side: Callable[[Row], str]) -> Iterator[Case]:
     for group in groups:
         if len(sides := _index((side(row), row) for row in group)) > 1:
-            yield Case(repr(_short(group[0].text)), dict(sides))
+            yield Case(repr(shorten(group[0].text, 40)), dict(sides))
 
 
 def _look_alikes(by_label: dict[str, list[Row]]) -> Iterator[list[str]]:
@@ -241,7 +268,3 @@ def _places(rows: list[Row], max_rows: int | None) -> str:
         for file, found in by_file.items()
     )
     return places + (f" and {len(rows) - len(shown):,} more" if len(rows) > len(shown) else "")
-
-
-def _short(text: str, n_chars: int = 40) -> str:
-    return text if len(text) <= n_chars else text[: n_chars - 1] + "…"

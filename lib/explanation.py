@@ -1,9 +1,7 @@
 """Why a model decided as it did on one text: its nearest training texts, and the words that counted."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
-import jinja2
 import numpy as np
 import pyarrow as pa
 
@@ -12,6 +10,7 @@ from shiwake.lib.errors import UserError
 from shiwake.lib.index import unit
 from shiwake.lib.language import detect_language
 from shiwake.lib.model import Model
+from shiwake.lib.pages import render
 from shiwake.lib.rule import Rule
 from shiwake.lib.settings import Settings
 from shiwake.lib.sorter import Sorter
@@ -123,9 +122,7 @@ def explain(model: Model, text: str, false_reject: float | None = None, *, name:
 
 def as_page(explanations: Sequence[Explanation]) -> str:
     """One HTML file that loads nothing else, with a column for each explanation."""
-    template = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    return environment.from_string(template).render(explanations=explanations)
+    return render("explanation.html", explanations=explanations)
 
 
 def _leave_out(model: Model, read: str, vector: Vectors, labels: list[str]) -> list[Word]:

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,17 +38,22 @@ def measure_information(
     A word is tied to a label if it is in two or more of its texts, and more common there than elsewhere.
     Time and memory are linear in the number of words.
     """
+    return tie_words((split_words(text, language) for text in texts), labels, n_words)
+
+
+def tie_words(texts: Iterable[Sequence[str]], labels: Sequence[LabelSet], n_words: int) -> Information:
+    """As measure_information, for texts that are already split into words."""
     classes = sorted({label for members in labels for label in members})
     vocabulary: dict[str, int] = {}
     word_ids, counts, ends = array("q"), array("q"), [0]
     for text in texts:
-        words = Counter(split_words(text, language))
+        words = Counter(text)
         word_ids.extend(vocabulary.setdefault(word, len(vocabulary)) for word in words)
         counts.extend(words.values())
         ends.append(len(word_ids))
     if not vocabulary:
         return Information(0.0, {label: [] for label in classes})
-    n, spellings = len(texts), list(vocabulary)
+    n, spellings = len(labels), list(vocabulary)
     has_word = csr_array((np.ones(len(word_ids)), word_ids, ends))
     n_with_word = np.bincount(word_ids)
 

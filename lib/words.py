@@ -36,6 +36,8 @@ _IPADIC_CONTENT = (
     "動詞,自立,",
     "形容詞,自立,",
 )
+_IPADIC_SUFFIX = "名詞,接尾,一般,"
+_LIGHT_WORD = re.compile("する|なる|ある|いる|できる|ない|[\u3041-\u3096]|[是有要想能会请]")
 _JIEBA_CONTENT = tuple("nvailjx")  # nouns, verbs, adjectives, idioms, set phrases, short forms, new words
 _FUNCTION_WORD = re.compile(
     r"(?:a|an|the|this|that|these|those|some|any|each|every|all|both|such|no|not|i|me|my|mine|we|us|our|you|your"
@@ -61,6 +63,16 @@ def content_words(text: str, language: Language, dictionary: Path | None = None)
     return [base for _, base in _analyse(text, language, dictionary) if base]
 
 
+def keywords_of(text: str, language: Language) -> list[str]:
+    """The content words that are short enough to name a topic. A Japanese noun keeps its suffix: 領収書."""
+    words = (base for _, base in _analyse(text, language, None, suffixes=True) if base)
+    return [w for w in words if len(w) <= (10 if is_unspaced(w) else 30) and not _LIGHT_WORD.fullmatch(w)]
+
+
+def shorten(text: str, n_characters: int = 120) -> str:
+    return text if len(text) <= n_characters else text[: n_characters - 1] + "…"
+
+
 def split_sentences(text: str) -> list[str]:
     """Ends one at 。, ! or ?, at a new line, and at a full stop that follows no initial or abbreviation."""
     return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
@@ -71,12 +83,14 @@ def is_unspaced(word: str) -> bool:
     return bool(_KANA.search(word) or _HAN.search(word))
 
 
-def _analyse(text: str, language: Language, dictionary: Path | None) -> Iterator[tuple[str, str | None]]:
+def _analyse(
+    text: str, language: Language, dictionary: Path | None, *, suffixes: bool = False
+) -> Iterator[tuple[str, str | None]]:
     """Each word, with its base form if it is a content word. The language settles a text with no kana."""
     if dictionary or not text.isascii():
         text = _UNREADABLE.sub(" ", text).replace("’", "'")
         if _KANA.search(text) or (language == "ja" and (dictionary or _HAN.search(text))):
-            return _japanese(text, dictionary)
+            return _japanese(text, dictionary, suffixes)
         if _HAN.search(text):
             return _chinese(text)
     return _spaced(text)
@@ -97,13 +111,18 @@ def _chinese(text: str) -> Iterator[tuple[str, str | None]]:
             yield from _spaced(run)
 
 
-def _japanese(text: str, dictionary: Path | None) -> Iterator[tuple[str, str | None]]:
+def _japanese(text: str, dictionary: Path | None, suffixes: bool) -> Iterator[tuple[str, str | None]]:
     with _MECAB_LOCK:
         nodes = [
             (node.surface, node.feature_raw, node.white_space if node.is_unk else None)
             for piece in _MECAB_PIECE.findall(text)
             for node in _tagger(dictionary)(piece)
         ]
+    for i in range(len(nodes) - 1, 0, -1) if suffixes else ():
+        if nodes[i][1].startswith(_IPADIC_SUFFIX) and nodes[i - 1][1].startswith(
+            ("名詞,一般", "名詞,サ変接続")
+        ):
+            nodes[i - 1 : i + 1] = [(nodes[i - 1][0] + nodes[i][0], "名詞,一般,", None)]
 
     def is_foreign(node: tuple[str, str, str | None]) -> bool:
         return node[2] is not None and not is_unspaced(node[0])

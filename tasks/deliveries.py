@@ -16,12 +16,14 @@ from shiwake.lib.catalogue import catalogue
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Notice, tell
 from shiwake.lib.tables.columns import MissingColumn
+from shiwake.lib.tables.correcting import ROLE
 from shiwake.lib.tables.labels import MULTI
 from shiwake.lib.tables.options import ReadOptions
-from shiwake.lib.tables.reading import KEEP
+from shiwake.lib.tables.reading import KEEP, answer_rows
 from shiwake.tasks import arxiv
 from shiwake.tasks.catalogue import public_rows
 from shiwake.tasks.datasets import Manifest, identify, part_uri, read_part
+from shiwake.tasks.reviewing import answers_of
 from shiwake.tasks.sources import find_files, read_batches, read_one
 from shiwake.tasks.step import step
 from shiwake.tasks.storage import File, absolute, printable
@@ -76,7 +78,13 @@ def open_delivery(
 
 def _file(file: File, options: ReadOptions) -> Piece:
     stamp = hashlib.sha256(f"{file.stamp} {options.model_dump_json()}".encode()).hexdigest()[:32]
-    read = partial(_labelled_if_possible, partial(read_one, file, options), options, printable(file.uri))
+
+    def read() -> Iterable[pa.Table]:
+        if answers := answers_of(file, options):
+            roles = pa.array([answer.role for answer in answers.rows], pa.string())
+            return [answer_rows(answers).append_column(ROLE, roles)]
+        return _labelled_if_possible(partial(read_one, file, options), options, printable(file.uri))
+
     return Piece(printable(absolute(file.uri)), stamp, read)
 
 

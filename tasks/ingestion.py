@@ -15,11 +15,21 @@ from numpy.typing import NDArray
 
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Advance, Notice, tell
+from shiwake.lib.tables.correcting import ROLE, find_corrected
 from shiwake.lib.tables.labels import check_classes, count_values, each_label, is_multi, with_label_lists
 from shiwake.lib.tables.reading import KEEP
 from shiwake.lib.tables.replacing import find_replaced
 from shiwake.lib.tables.writing import write_parquet
-from shiwake.tasks.datasets import Manifest, Part, Seen, folder_of, load_manifest, part_uri, read_part
+from shiwake.tasks.datasets import (
+    Manifest,
+    Part,
+    Seen,
+    folder_of,
+    load_manifest,
+    part_uri,
+    read_part,
+    store_roles,
+)
 from shiwake.tasks.deliveries import Delivery
 from shiwake.tasks.step import step
 from shiwake.tasks.storage import staging, store
@@ -74,6 +84,10 @@ def commit_version(
     name: str, delivery: Delivery, parts: list[tuple[Part, Seen]], *, replace: bool
 ) -> Ingested:
     """Whoever creates the next manifest first wins; the other merges again on top of it."""
+    for part, _ in parts:  # first, so that no version has an answer without its role
+        if ROLE in part.columns:
+            roles = pa.concat_tables(read_part(part_uri(name, part), ["text", ROLE]))
+            store_roles(name, roles.rename_columns(["text", "role"]))
     while True:
         result = _merge(name, load_manifest(name), delivery, parts, replace)
         uri = result.manifest.uri
@@ -96,7 +110,7 @@ def _merge(
     arrived = _unseen(arrived, seen, hashes)
     new = list(filter(None, (_not_overruled(name, part, seen.get(part.file), old) for part, _ in arrived)))
 
-    both = old + new
+    both = old + sorted(new, key=lambda part: ROLE in part.columns)  # answers correct what comes with them
     masks = find_replaced(
         both, len(old), lambda i: read_part(part_uri(name, both[i]), ["id", "text", "invalid"])
     )
@@ -106,6 +120,14 @@ def _merge(
             f"{bare[0]} has no column 'label', and would replace rows that have labels. "
             "Name the column with --label, or add --replace."
         )
+    corrected = find_corrected(
+        both,
+        len(old),
+        lambda sha256: read_part(part_uri(name, both[0].model_copy(update={"sha256": sha256}))),
+        {file: was.sha256 for file, was in seen.items()},
+        base.hashes,
+    )
+    masks |= {i: mask | masks.get(i, False) for i, mask in corrected.items()}
     left = [_without(name, part, masks[i]) if i in masks else part for i, part in enumerate(both)]
     parts = [part for part in left if part]
     if not parts:
@@ -125,7 +147,7 @@ def _merge(
     )
     check_classes(len(manifest.classes), f"With {delivery.source}, data set {name}")
     n_added = sum(part.n_rows for part in new)
-    changed = {part.file for part, now in arrived if now.stamp}
+    changed = {part.file for part, now in arrived if now.stamp and ROLE not in part.columns}
     n_lingering = sum(part.n_rows for part in left[: len(old)] if part and part.file in changed)
     return Ingested(manifest, True, n_added, base.n_rows + n_added - manifest.n_rows, n_lingering)
 

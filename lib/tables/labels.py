@@ -59,7 +59,7 @@ def parse_labels(columns: Sequence[pa.Array], cells: Cells, request: Request) ->
         return _from_marks(columns, cells, request)
     encoded = columns[0].dictionary_encode()
     separator = request.options.label_sep
-    parsed = [_parse(cell.strip(), separator) for cell in encoded.dictionary.to_pylist()]
+    parsed = [parse_label(cell.strip(), separator) for cell in encoded.dictionary.to_pylist()]
     if separator or any(isinstance(label, list) for label in parsed):
         distinct = pa.array([[label] if isinstance(label, str) else label for label in parsed], MULTI)
     else:
@@ -67,7 +67,7 @@ def parse_labels(columns: Sequence[pa.Array], cells: Cells, request: Request) ->
     return distinct.take(encoded.indices)
 
 
-def _parse(cell: str, separator: str | None) -> str | list[str] | None:
+def parse_label(cell: str, separator: str | None) -> str | list[str] | None:
     if not cell:
         return None
     items = _as_list(cell) if cell[0] == "[" and cell[-1] == "]" else None

@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shiwake.lib.errors import UserError
+from shiwake.lib.tables.answers import Answers, read_answers
 from shiwake.lib.tables.columns import Request
-from shiwake.lib.tables.labels import parse_labels
+from shiwake.lib.tables.labels import MULTI, parse_labels
 from shiwake.lib.tables.limits import MAX_TEXT_CHARS
 from shiwake.lib.tables.records import Cells
 
@@ -58,12 +59,26 @@ def read_file(stream: IO[bytes], request: Request) -> Iterator[pa.Table]:
     if request.file.lower().endswith(".gz"):
         stream = cast(IO[bytes], gzip.GzipFile(fileobj=stream))
     try:
+        if request.labelled and (answers := read_answers(stream, request)):
+            yield from filter(len, [answer_rows(answers, request.options.keep)])
+            return
         for cells in resolve_name(reader)(stream, request):
             yield _to_rows(cells, request)
     except (OSError, zlib.error, EOFError, pa.ArrowInvalid) as error:
         raise UserError(
             f"{request.file} is damaged, or not what its ending says ({error}). Export it again."
         ) from None
+
+
+def answer_rows(answers: Answers, keep: Sequence[str] = ()) -> pa.Table:
+    """In row_schema. Ids and kept columns are null."""
+    multi_label = answers.key.multi_label
+    rows = [
+        {"text": text, "label": labels if multi_label else labels[0], "line": line}
+        | {"invalid": False, "source": answers.file}
+        for line, text, labels, _ in answers.rows
+    ]
+    return pa.Table.from_pylist(rows, row_schema(keep, MULTI if multi_label else pa.string()))
 
 
 def _to_rows(cells: Cells, request: Request) -> pa.Table:

@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import IO
 
@@ -15,17 +16,23 @@ from shiwake.lib.tables.records import Cells, batched, number_text
 
 
 def read_xlsx(stream: IO[bytes], request: Request) -> Iterator[Cells]:
+    with open_workbook(stream, request) as book:
+        rows = choose_sheet(book, request)
+    return batched(read_grid(rows, request))
+
+
+@contextmanager
+def open_workbook(stream: IO[bytes], request: Request) -> Iterator[CalamineWorkbook]:
     try:
         _check_size(stream, request)
         stream.seek(0)
         with CalamineWorkbook.from_filelike(stream) as book:
-            rows = _choose_sheet(book, request)
+            yield book
     except (zipfile.BadZipFile, CalamineError) as error:
         raise UserError(
             f"{request.file} cannot be opened as a workbook ({error}). "
             "Save it again as .xlsx, with no password and no stray cell far from the table."
         ) from None
-    return batched(read_grid(rows, request))
 
 
 def _check_size(stream: IO[bytes], request: Request) -> None:
@@ -38,7 +45,7 @@ def _check_size(stream: IO[bytes], request: Request) -> None:
         )
 
 
-def _choose_sheet(book: CalamineWorkbook, request: Request) -> Iterator[Row]:
+def choose_sheet(book: CalamineWorkbook, request: Request) -> Iterator[Row]:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if (wanted := request.options.sheet) is None:
         names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
@@ -51,7 +58,7 @@ def _choose_sheet(book: CalamineWorkbook, request: Request) -> Iterator[Row]:
 
     ranks, contents = {}, {}
     for name in names:
-        rows = _rows(book, name)
+        rows = sheet_rows(book, name)
         head = list(islice(rows, MAX_HEADER_ROW))
         header = header_of(head, request)
         ranks[name], contents[name] = (request.n_found(header), n_filled(header)), chain(head, rows)
@@ -64,7 +71,7 @@ def _choose_sheet(book: CalamineWorkbook, request: Request) -> Iterator[Row]:
     return contents[max(names, key=ranks.__getitem__)]
 
 
-def _rows(book: CalamineWorkbook, name: str) -> Iterator[Row]:
+def sheet_rows(book: CalamineWorkbook, name: str) -> Iterator[Row]:
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     rows = sheet.iter_rows(preserve_errors=True) if sheet.start else iter(())
     return ([_to_text(cell) for cell in row] if any(cell != "" for cell in row) else () for row in rows)

@@ -64,16 +64,26 @@ def write_tsv(path: Path, schema: pa.Schema) -> AbstractContextManager[Write]:
     return write_csv(path, schema, "\t")
 
 
-@contextmanager
-def write_xlsx(path: Path, schema: pa.Schema) -> Iterator[Write]:
+def new_workbook(path: Path) -> Any:
+    """Each of its sheets must be written from the top down."""
     import xlsxwriter
 
-    book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True})
-    sheet = book.add_worksheet()
+    return xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True})
+
+
+def add_sheet(book: Any, name: str | None = None) -> Any:
+    sheet = book.add_worksheet(name)
     # XlsxWriter's own escaping garbles a text in which escapes overlap, such as _x005F_x0041_.
     sheet._escape_control_characters = lambda value: NOT_XML.sub(
         lambda found: f"_x{ord(found[0]):04X}_", str(value)
     )
+    return sheet
+
+
+@contextmanager
+def write_xlsx(path: Path, schema: pa.Schema) -> Iterator[Write]:
+    book = new_workbook(path)
+    sheet = add_sheet(book)
     sheet.freeze_panes(1, 0)
     n_written = n_cut = 0
 
@@ -81,7 +91,7 @@ def write_xlsx(path: Path, schema: pa.Schema) -> Iterator[Write]:
         nonlocal n_written, n_cut
         for column, value in enumerate(map(_flat, row)):
             if isinstance(value, str):
-                fitted = _fit_cell(value)
+                fitted = fit_cell(value)
                 n_cut += fitted != value
                 sheet.write_string(n_written, column, fitted)
             elif value is not None:
@@ -112,7 +122,7 @@ def check_sheet_rows(n_rows: int) -> None:
         )
 
 
-def _fit_cell(text: str) -> str:
+def fit_cell(text: str) -> str:
     units = text.encode("utf-16-le")
     if len(units) <= 2 * MAX_CELL_UNITS:
         return text

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from shiwake.cli import data, demo, explain, grid, models, operating, scoring, training
+from shiwake.cli import data, demo, explain, grid, models, operating, review, scoring, training
 from shiwake.cli.terminal import errors
 from shiwake.lib.errors import UserError
 
@@ -19,6 +19,9 @@ app.command()(training.train)
 app.command()(scoring.classify)
 app.command()(scoring.evaluate)
 app.command()(explain.explain)
+app.command()(review.review)
+app.command()(review.discover)
+app.command()(review.report)
 app.command()(grid.grid)
 app.add_typer(models.app, name="models")
 app.command()(models.ui)

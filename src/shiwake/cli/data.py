@@ -7,10 +7,12 @@ from typing import Annotated
 import typer
 
 from shiwake.cli.reading import Encoding, Id, Keep, Label, LabelSep, Sheet, Text
+from shiwake.cli.review import show_answers
 from shiwake.cli.terminal import percent, say, show_table, showing_progress
 
 N_CLASSES_SHOWN = 30
 N_CASES_SHOWN = 10
+N_MISLABELLED_SHOWN = 100
 N_ROWS_SHOWN = 20
 LANGUAGES = {"en": "English", "ja": "Japanese", "zh": "Chinese", "other": "other or mixed"}
 DAY = ["%Y-%m-%d"]
@@ -19,7 +21,8 @@ DAY = ["%Y-%m-%d"]
 def check(
     data: Annotated[str, typer.Argument(help="A file, folder, glob, s3:// URI or data set.")],
     dev: Annotated[str | None, typer.Option(help="Held-out data, to be checked for overlap too.")] = None,
-    encoder: Annotated[str, typer.Option(help="The encoder whose length limit applies.")] = "auto",
+    encoder: Annotated[str, typer.Option(help="The encoder for the length limit and --deep.")] = "auto",
+    deep: Annotated[bool, typer.Option("--deep", help="Encode the texts to find wrong labels.")] = False,
     everything: Annotated[bool, typer.Option("--all", help="List every class, case and row.")] = False,
     text: Text = "text",
     label: Label = "label",
@@ -33,7 +36,7 @@ def check(
 
     options = ReadOptions(text=text, label=label, label_sep=label_sep, encoding=encoding, sheet=sheet)
     with showing_progress():
-        report, information = check_source(data, dev, options, encoder)
+        report, information = check_source(data, dev, options, encoder, deep=deep)
 
     kind = "labels, any number a row" if report.multi_label else "classes"
     say(f"{report.n_rows:,} rows, {report.n_usable:,} usable; {len(report.classes):,} {kind}.")
@@ -50,7 +53,8 @@ def check(
     show_table(("Class", "Rows", "Share", "Words most tied to it"), classes)
     for finding in report.findings:
         say(f"{finding.summary}. {finding.remedy}")
-        cases = finding.cases if everything else finding.cases[:N_CASES_SHOWN]
+        n_shown = N_MISLABELLED_SHOWN if finding.kind == "mislabelled" else N_CASES_SHOWN
+        cases = finding.cases if everything else finding.cases[:n_shown]
         for case in cases:
             say(f"  {case.describe(None if everything else N_ROWS_SHOWN)}")
         if len(cases) < len(finding.cases):
@@ -85,7 +89,9 @@ def ingest(
     """Store a source's rows as a new version of a data set."""
     from shiwake.flows.ingest import ingest as ingest_flow
     from shiwake.flows.run import run_flow
+    from shiwake.lib.rows import NO_CLASS
     from shiwake.lib.tables.options import ReadOptions
+    from shiwake.tasks.reviewing import answers_in
 
     options = ReadOptions(
         text=text,
@@ -104,7 +110,8 @@ def ingest(
     change = (
         f"{result.n_added:,} rows read, {result.n_removed:,} replaced" if result.is_new else "nothing new"
     )
-    say(f"{name}/{manifest.version}: {manifest.n_rows:,} rows, {len(manifest.classes):,} classes ({change}).")
+    n_classes = len(manifest.classes.keys() - {NO_CLASS})
+    say(f"{name}/{manifest.version}: {manifest.n_rows:,} rows, {n_classes:,} classes ({change}).")
     if manifest.splits:
         say("Splits: " + ", ".join(f"{name}:{split} ({n:,})" for split, n in manifest.splits.most_common(10)))
     if n_invalid := sum(part.n_invalid for part in manifest.parts):
@@ -115,6 +122,8 @@ def ingest(
         )
     for credit in manifest.credits.values():
         say(f"Credit: {credit}")
+    for answers in answers_in(source, options):
+        show_answers(answers)
 
 
 def catalogue() -> None:

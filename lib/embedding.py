@@ -1,0 +1,43 @@
+"""Vectors for the texts of a job's results."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from shiwake.lib.config import Config, Embedding
+from shiwake.lib.encoders import ENCODERS, encoder_class
+from shiwake.lib.encoders.tokens import Vectors, embed_all
+from shiwake.lib.index import unit
+from shiwake.lib.model import Model
+
+_WORD_DIM = 768
+_WIDEST, _WIDEST_IN_WORDS = 0.6, 0.85  # of the distance between unrelated texts
+
+
+def embed_texts(model: Model, texts: Sequence[str]) -> Vectors:
+    """As the model sees one or more texts, given as they came."""
+    return embed_all(model.embedder, list(map(model.config.cleaning.apply, texts)), "Encoding")
+
+
+def embed_unknown(model: Model, texts: Sequence[str]) -> tuple[Vectors, float]:
+    """Unit vectors that tell new topics apart, and the mean cosine distance up to which texts share one.
+
+    A word encoder lacks the very words that make a topic new, so TF-IDF is fitted to these texts instead.
+    """
+    if model.config.encoder not in ENCODERS:
+        some = model.rule.index.vectors[:: max(1, model.rule.index.size // 1000)]
+        apart = float(np.quantile(1 - some @ some.T, 0.75))  # some encoders put all texts close together
+        return unit(embed_texts(model, texts)), _WIDEST * min(1, apart)
+    import torch
+
+    wanted = Embedding(dim=_WORD_DIM, terms="content")
+    cleaned = list(map(model.config.cleaning.apply, texts))
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        encoder = encoder_class("tfidf").build(Config(method="frozen", embedding=wanted), cleaned, Path)
+    return unit(embed_all(encoder, cleaned, "Encoding")), _WIDEST_IN_WORDS
+
+
+def dim_of_unknown(model: Model) -> int:
+    return _WORD_DIM if model.config.encoder in ENCODERS else int(model.rule.index.vectors.shape[1])
