@@ -66,11 +66,9 @@ def deal(data, seed):
     return labelled, [row for label, rows in by_class.items() for row in rows[cuts[label] :]], hidden
 
 
-def trained(name, rows, seed, roles=None):
+def trained(name, rows, seed):
     if not (HOME / name / "model.json").exists():
-        plan = make_plan(
-            Labelled(*zip(*rows, strict=True)), Config(seed=seed), fetch_encoder, stored_roles=roles
-        )
+        plan = make_plan(Labelled(*zip(*rows, strict=True)), Config(seed=seed), fetch_encoder)
         train_model(plan, HOME / name, fetch_encoder)
     return Model(HOME / name)
 

@@ -25,7 +25,7 @@ def embed_unknown(model: Model, texts: Sequence[str]) -> tuple[Vectors, float]:
 
     A word encoder lacks the very words that make a topic new, so TF-IDF is fitted to these texts instead.
     """
-    if model.config.encoder not in ENCODERS:
+    if not reads_words(model):
         some = model.rule.index.vectors[:: max(1, model.rule.index.size // 1000)]
         apart = float(np.quantile(1 - some @ some.T, 0.75))  # some encoders put all texts close together
         return unit(embed_texts(model, texts)), _WIDEST * min(1, apart)
@@ -35,9 +35,14 @@ def embed_unknown(model: Model, texts: Sequence[str]) -> tuple[Vectors, float]:
     cleaned = list(map(model.config.cleaning.apply, texts))
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
-        encoder = encoder_class("tfidf").build(Config(method="frozen", embedding=wanted), cleaned, Path)
+        fitted = [*cleaned, "text"]  # it needs one word, and these texts may have none
+        encoder = encoder_class("tfidf").build(Config(method="frozen", embedding=wanted), fitted, Path)
     return unit(embed_all(encoder, cleaned, "Encoding")), _WIDEST_IN_WORDS
 
 
+def reads_words(model: Model) -> bool:
+    return model.config.encoder in ENCODERS
+
+
 def dim_of_unknown(model: Model) -> int:
-    return _WORD_DIM if model.config.encoder in ENCODERS else int(model.rule.index.vectors.shape[1])
+    return _WORD_DIM if reads_words(model) else int(model.rule.index.vectors.shape[1])

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import faiss
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from shiwake.lib.embedding import embed_texts, embed_unknown
+from shiwake.lib.embedding import embed_texts, embed_unknown, reads_words
 from shiwake.lib.encoders.tokens import Vectors
 from shiwake.lib.errors import UserError
+from shiwake.lib.index import Index
 from shiwake.lib.model import Model
 from shiwake.lib.results import has_text, read_schema, with_status
 from shiwake.lib.rows import NO_CLASS, Ints
@@ -18,11 +20,12 @@ from shiwake.lib.sampling import Lowest
 from shiwake.lib.tables.forms import LABEL_SEP, ROWS_SHEET, Key, Sheet, cell_key, write_form
 from shiwake.lib.words import shorten
 
-RANDOM, UNKNOWN, TORN = "random sample", "unknown", "torn"
+RANDOM, UNKNOWN, UNUSUAL, TORN = "random sample", "unknown", "unusual", "torn"
 MAX_BUDGET = 5000
 RANDOM_SHARE = 0.2  # of the budget
-UNKNOWN_SHARE = 0.75  # of the rest
-_UNKNOWN_POOL, _TORN_POOL = 20, 3  # candidates for each row that is wanted
+STRANGE_SHARE = 0.75  # of the rest
+_USUAL_SHARE = 0.7  # of the held-out texts; a row that is stranger than these may be of a new class
+_POOL, _TORN_POOL = 20, 10  # candidates for each row that is wanted
 _N_NEIGHBOURS = 50
 
 GUIDE = [
@@ -30,7 +33,7 @@ GUIDE = [
     f"type a new name, or choose {NO_CLASS} for a text that belongs to no class.",
     "A blank is not an answer. Where the suggestion is right, choose it all the same.",
     f"Answer every row marked “{RANDOM}”, the easy and the hard alike: they give the error rate.",
-    f"“{UNKNOWN}” rows look unlike every class, and “{TORN}” rows lie between classes.",
+    f"“{UNKNOWN}” and “{UNUSUAL}” rows may be of a new class; “{TORN}” rows lie between classes.",
     "Sort, filter and add columns freely. Keep the headers text and label, and save as .xlsx.",
 ]
 _WIDTHS = {"why": 15, "text": 60, "label": 26, "suggested": 26, "or else": 26, "nearest training text": 50}
@@ -53,37 +56,59 @@ def choose_rows(
         raise UserError(f"Give a --budget from 1 to {MAX_BUDGET:,}, and a --random of at most the budget.")
     schema, (drawing, picking) = read_schema(model.multi_label), np.random.default_rng(seed).spawn(2)
     sample = Lowest(schema, n_random, n_bytes=None)
-    unknown = Lowest(schema, _UNKNOWN_POOL * min(budget, 1000), distinct=True)
-    torn = Lowest(schema, _UNKNOWN_POOL * min(budget, 1000), distinct=True)
+    strange, doubtful = (Lowest(schema, _POOL * min(budget, 1000), distinct=True) for _ in range(2))
+    usual = np.quantile(model.held_out, _USUAL_SHARE) if len(model.held_out) else np.inf
     for batch in batches:
         rows = batch.filter(has_text(batch))
         sample.offer(rows, drawing.random(len(rows)))
-        rows = with_status(batch, "unknown")
-        unknown.offer(rows, picking.random(len(rows)))
+        rows = rows.filter((pc.field("status") == "unknown") | (pc.field("novelty") > usual))
+        strange.offer(rows, picking.random(len(rows)))
         rows = with_status(batch, "known")
         confidence = rows["confidence"].to_numpy()
-        torn.offer(rows, np.abs(confidence - 0.5) if model.multi_label else confidence)
+        doubtful.offer(rows, np.abs(confidence - 0.5) if model.multi_label else confidence)
     if not sample.n_offered:
         raise UserError("These results have no row with a text. Check that they are the right ones.")
 
     drawn = sample.rows().to_pylist()
-    asked = [(RANDOM, row) for row in {cell_key(row["text"]): row for row in drawn}.values()]
-    taken = {*map(cell_key, model.rows.texts), *(cell_key(row["text"]) for row in drawn)}
-    strange, doubtful = (_fresh(pool.rows(), taken) for pool in (unknown, torn))
-    n_left = budget - len(asked)
-    n_unknown = min(len(strange), max(round(UNKNOWN_SHARE * n_left), n_left - len(doubtful)))
-    n_torn = min(len(doubtful), n_left - n_unknown)
-    for why, pool, n in (UNKNOWN, strange, n_unknown), (TORN, doubtful[: _TORN_POOL * n_torn], n_torn):
-        if n:
-            vectors, _ = embed_unknown(model, [row["text"] for row in pool])
-            asked += [(why, pool[i]) for i in varied(vectors, n, seed)]
-    return Chosen(drawn, asked)
+    asked = {cell_key(row["text"]): (RANDOM, row) for row in drawn}
+    labelled, n_left = set(map(cell_key, model.rows.texts)), budget - len(asked)
+
+    def fresh(pool: Lowest) -> list[Row]:
+        by_key = {cell_key(row["text"]): row for row in pool.rows().to_pylist()}
+        return [row for key, row in by_key.items() if key not in asked and key not in labelled]
+
+    candidates = fresh(strange)
+    n_only_torn = len({row["row"] for row in fresh(doubtful)} - {row["row"] for row in candidates})
+    n_strange = max(round(STRANGE_SHARE * n_left), n_left - n_only_torn)
+    for row in _new_kinds(candidates, model, n_strange, seed):
+        asked[cell_key(row["text"])] = UNKNOWN if row["status"] == "unknown" else UNUSUAL, row
+    if candidates := fresh(doubtful)[: _TORN_POOL * (budget - len(asked))]:
+        vectors, _ = embed_unknown(model, [row["text"] for row in candidates])
+        for i in _varied(vectors, budget - len(asked), seed):
+            asked[cell_key(candidates[i]["text"])] = TORN, candidates[i]
+    return Chosen(drawn, list(asked.values()))
 
 
-def varied(vectors: Vectors, n: int, seed: int) -> Ints:
-    """The positions of n vectors, each the most typical of one of n clusters. Like ones are side by side."""
+def _new_kinds(rows: list[Row], model: Model, n: int, seed: int) -> list[Row]:
+    """A varied n of those that are much nearer to one another than to the training texts.
+
+    A new class has that mark even where the threshold accepts it, and a stray text has not.
+    """
+    if not rows or not n:
+        return []
+    texts = [row["text"] for row in rows]
+    vectors, _ = embed_unknown(model, texts)
+    as_trained = embed_texts(model, texts) if reads_words(model) else vectors
+    lead = model.rule.index.search(as_trained, 5)[0].mean(1) - Index(vectors).search(vectors, 6)[0].mean(1)
+    best = np.argsort(-lead, kind="stable")[: max(3 * n, len(rows) // 3)]
+    return [rows[i] for i in best[_varied(vectors[best], n, seed)]]
+
+
+def _varied(vectors: Vectors, n: int, seed: int) -> Ints:
+    """The positions of up to n vectors, each the most typical of one of n clusters. Like ones are side by side."""
     from scipy.cluster.hierarchy import leaves_list, linkage
 
+    n = min(n, len(vectors))
     means = faiss.Kmeans(vectors.shape[1], n, niter=10, spherical=True, seed=seed, min_points_per_centroid=1)
     means.train(vectors)
     chosen: list[int] = []
@@ -103,16 +128,6 @@ def write_review(path: Path, chosen: Chosen, model: Model) -> None:
     sample = [(cell_key(row["text"]), _decision(row)) for row in chosen.drawn]
     key = Key(classes=model.classes, multi_label=model.multi_label, sample=sample)
     write_form(path, [Sheet(ROWS_SHEET, _WIDTHS, "label", rows)], key, texts, GUIDE)
-
-
-def _fresh(pool: pa.Table, taken: set[str]) -> list[Row]:
-    """The rows whose texts are not taken, which they then are."""
-    rows = []
-    for row in pool.to_pylist():
-        if (key := cell_key(row["text"])) not in taken:
-            taken.add(key)
-            rows.append(row)
-    return rows
 
 
 def _decision(row: Row) -> list[str] | None:
