@@ -126,6 +126,7 @@ def judge_topics(clusters, labels, hidden):
     figures = {
         "unknown rows": len(labels),
         "topics": len(set(clusters) - {NOISE}),
+        "% with 5 unknown rows": 100 * mean(int((labels == label).sum() >= 5) for label in hidden),
         "% recovered": 100 * len(recovered) / len(hidden),
         "% whole": 100 * len(whole) / len(hidden),
         "ARI of hidden rows": 100 * adjusted_rand_score(labels[is_new], apart[is_new]),

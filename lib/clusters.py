@@ -24,7 +24,7 @@ def find_clusters(vectors: Vectors, n_copies: Ints, widest: float) -> Ints:
     nearest on average, if they are near enough. One that is left over but has many copies is a cluster.
     """
     linked = vectors[:MAX_LINKED]
-    fewest = max(FEWEST_TEXTS, round(math.sqrt(len(linked)) / 5))
+    fewest = max(FEWEST_TEXTS, round(math.sqrt(len(linked)) / 8))
     found = _lasting_branches(linked, fewest, widest) if len(linked) >= fewest else np.zeros(0, np.int64)
     clusters = np.full(len(vectors), NOISE)
     if means := [linked[found == branch].mean(0) for branch in np.unique(found[found != NOISE])]:
@@ -72,7 +72,7 @@ def flatten(vectors: Vectors) -> NDArray[np.float64]:
 
     n = len(vectors)
     if n < 5:
-        return (np.mgrid[:n, :2][0] + 1) / (n + 1)
+        return np.linspace([0.2, 0.2], [0.8, 0.8], n)
     places = TSNE(perplexity=min(30, n / 3), max_iter=500, init="random", random_state=0).fit_transform(
         vectors
     )

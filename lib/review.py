@@ -100,7 +100,10 @@ def _new_kinds(rows: list[Row], model: Model, n: int, seed: int) -> list[Row]:
     vectors, _ = embed_unknown(model, texts)
     as_trained = embed_texts(model, texts) if reads_words(model) else vectors
     lead = model.rule.index.search(as_trained, 5)[0].mean(1) - Index(vectors).search(vectors, 6)[0].mean(1)
-    best = np.argsort(-lead, kind="stable")[: max(3 * n, len(rows) // 3)]
+    order = np.argsort(-lead, kind="stable")
+    is_unknown = np.array([rows[i]["status"] == "unknown" for i in order])
+    unknown = order[is_unknown][: max(2 * n, is_unknown.sum() // 2)]
+    best = np.r_[unknown, order[~is_unknown][: max(len(unknown) // 2, 3 * n - len(unknown))]]
     return [rows[i] for i in best[_varied(vectors[best], n, seed)]]
 
 
@@ -112,7 +115,7 @@ def _varied(vectors: Vectors, n: int, seed: int) -> Ints:
     means = faiss.Kmeans(vectors.shape[1], n, niter=10, spherical=True, seed=seed, min_points_per_centroid=1)
     means.train(vectors)
     chosen: list[int] = []
-    for centre in means.centroids:
+    for centre in np.asarray(means.centroids):
         similarity = vectors @ centre
         similarity[chosen] = -np.inf
         chosen.append(int(similarity.argmax()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -114,10 +115,12 @@ def _keywords(topics: Sequence[Sequence[str]], noise: Sequence[str], model: Mode
         cleaned = [model.config.cleaning.apply(text[:_N_CHARACTERS_WORDED]) for text in texts]
         language = detect_language(cleaned)  # of each topic, as a dump may mix Japanese and Chinese
         worded.append([keywords_of(text, language) for text in cleaned])
-    worded[: len(topics)] = [texts * 2 if len(texts) == 1 else texts for texts in worded[: len(topics)]]
     labels = [(str(i),) if i < len(topics) else () for i, texts in enumerate(worded) for _ in texts]
     tied = tie_words((words for texts in worded for words in texts), labels, N_KEYWORDS).words
-    return [[found.word for found in tied[str(i)]] for i in range(len(topics))]
+    return [  # a word is tied only if two texts have it
+        [found.word for found in tied[str(i)]] or list(dict.fromkeys(chain(*worded[i])))[:N_KEYWORDS]
+        for i in range(len(topics))
+    ]
 
 
 def write_topics(path: Path, topics: Sequence[Topic], model: Model) -> None:

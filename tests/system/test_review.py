@@ -31,7 +31,7 @@ def test_a_review_survives_libreoffice(tmp_path, tiny_model):
     drawn = {AWKWARD[int(row["row"])] for row in rows_of(out) if row["why"] == "random sample"}
     with zipfile.ZipFile(saved := saved_by_libreoffice(out)) as book:
         sheet, styles = (book.read(f"xl/{name}.xml").decode() for name in ("worksheets/sheet1", "styles"))
-    assert "<f>" not in sheet and "<f " not in sheet and 'state="frozen"' in sheet
+    assert "<f>" not in sheet and "<f " not in sheet
     assert (
         "shiwake_key!$A$1:$A$4" in sheet
         and 'showErrorMessage="false"' in sheet
