@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from shiwake.lib.encoders.tokens import Vectors
-from shiwake.lib.index import unit
 from shiwake.lib.progress import Advance, tell
 from shiwake.lib.rows import Ints
 
@@ -20,9 +19,11 @@ def find_mislabelled(vectors: Vectors, labels: Sequence[str], groups: Ints) -> l
     is not judged if that leaves its class fewer than two texts.
     """
     from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import normalize
 
     classes, label_ids = np.unique(np.array(labels, object), return_inverse=True)
-    centred = unit(unit(vectors) - unit(vectors).mean(0))
+    directions = normalize(vectors)
+    centred = normalize(directions - directions.mean(0))
     folds = np.random.default_rng(0).permutation(groups.max() + 1)[groups] % _N_FOLDS
     firsts = np.unique(np.stack([groups, label_ids]), axis=1, return_index=True)[1]
     odds, best = np.zeros(len(labels)), label_ids.copy()

@@ -36,11 +36,14 @@ def parse_results(batch: pa.Table, multi_label: bool) -> pa.Table:
         except (ValueError, TypeError) as error:
             raise _altered(file, f"in its column {field.name}: {str(error)[:200]}") from None
     results = pa.table(columns, schema=schema)
-    is_whole = pc.and_(pc.is_valid(results["row"]), pc.invert(batch["invalid"]))
-    for name in "text", "novelty", "confidence":
-        is_whole = pc.and_(is_whole, pc.or_(pc.is_valid(results[name]), pc.invert(has_text(results))))
-    if (at := pc.index(is_whole, False).as_py()) >= 0:
-        raise _altered(file, f"in row {batch['line'][at].as_py()}")
+    status, label = pc.field("status"), pc.field("labels" if multi_label else "label")
+    is_scored = pc.field("text").is_valid() & pc.is_finite(pc.field("novelty") + pc.field("confidence"))
+    is_decided = (status == "unknown") | ((status == "known") & label.is_valid())
+    is_whole = pc.field("row").is_valid() & (status.isin(["empty", "invalid"]) | (is_scored & is_decided))
+    whole = results.append_column("line", batch["line"]).filter(pc.invert(batch["invalid"])).filter(is_whole)
+    if len(whole) < len(results):
+        line = min(set(batch["line"].to_pylist()) - set(whole["line"].to_pylist()))
+        raise _altered(file, f"in row {line}")
     return results
 
 

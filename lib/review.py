@@ -108,7 +108,7 @@ def _new_kinds(rows: list[Row], model: Model, n: int, seed: int) -> list[Row]:
 
 
 def _varied(vectors: Vectors, n: int, seed: int) -> Ints:
-    """The positions of up to n vectors, each the most typical of one of n clusters. Like ones are side by side."""
+    """The positions of the most typical vector of each of n clusters, like ones side by side."""
     from scipy.cluster.hierarchy import leaves_list, linkage
 
     n = min(n, len(vectors))

@@ -2,6 +2,7 @@
 
 import base64
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -48,7 +49,7 @@ def read_answers(stream: IO[bytes], request: Request) -> Answers | None:
     rows = []
     for line, (text, label, *topic) in cells:
         labels = parse(label.strip() or (names.get(topic[0], "").strip() if topic else ""))
-        if labels is not None:
+        if labels is not None and text.strip():
             found = cell_key(text)
             rows.append(
                 Answer(line, key.originals.get(found, text), labels, TRAFFIC if found in drawn else PICKED)
@@ -60,7 +61,7 @@ def _has_key(stream: IO[bytes]) -> bool:
     try:
         with zipfile.ZipFile(stream) as archive, archive.open("xl/workbook.xml") as listing:
             return f'"{KEY_SHEET}"'.encode() in listing.read(1 << 20)
-    except (zipfile.BadZipFile, KeyError):
+    except (zipfile.BadZipFile, zlib.error, KeyError):
         return False
     finally:
         stream.seek(0)

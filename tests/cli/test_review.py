@@ -7,12 +7,15 @@ import shutil
 import zipfile
 from collections import Counter
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from scipy.stats import chisquare
 
+from shiwake.lib.clusters import NOISE, find_clusters
 from shiwake.lib.errors import UserError
+from shiwake.lib.index import unit
 from shiwake.lib.results import read_schema
 from shiwake.lib.review import choose_rows
 from shiwake.lib.rows import NO_CLASS, Labelled
@@ -110,10 +113,13 @@ def test_mistakes_are_refused_with_their_remedy(results, tmp_path, tiny_model):
     moved, model = shutil.copy(results, tmp_path / "moved.parquet"), ("--model", tiny_model.folder)
     altered = classified(tmp_path, tiny_model.folder, ["rain"], "r.csv")
     altered.write_bytes(altered.read_bytes().replace(b"\n0,", b"\nx,"))
+    edited = classified(tmp_path, tiny_model.folder, ["rain"], "r.jsonl")
+    edited.write_bytes(edited.read_bytes().replace(b'known"', b'known?"'))
     for arguments, remedy in [
         (["discover", moved], "name the model with --model"),
         (["discover", tmp_path / "dump.csv", *model], "Give what `shiwake classify` wrote"),
-        (["discover", altered], "Classify the dump again"),
+        (["discover", altered], "in its column row.* Classify the dump again"),
+        (["discover", edited], "in row 1. Classify the dump again"),
         (["review", results, "--out", tmp_path / "r.csv"], r"ends in \.xlsx"),
         (["review", results, "--out", tmp_path / "r.xlsx", "--budget", 0], "Give a --budget from 1"),
         (
@@ -140,6 +146,26 @@ def test_naming_a_discovered_topic_labels_its_rows(results, tmp_path):
     run("ingest", out, "--name", "d")
     labels = Counter(label for (label,) in read("d", "label"))
     assert labels == {"device": found["topics"][0]["size"] - 2, "login": 1, "sky": 1}
+
+
+def test_noise_stays_noise_beside_a_topic_and_alone():
+    rng = np.random.default_rng(0)
+    noise, topic = (
+        unit(rng.normal(size=(300, 128))),
+        unit(rng.normal(size=128) + rng.normal(0, 0.7, (30, 128))),
+    )
+
+    assert find_clusters(np.r_[topic, noise], np.ones(330, int), 0.6).tolist() == [0] * 30 + [NOISE] * 300
+    assert set(find_clusters(noise, np.ones(300, int), 0.6)) == {NOISE}
+
+
+def test_rows_past_those_in_the_tree_join_their_topic(monkeypatch):
+    monkeypatch.setattr("shiwake.lib.clusters.MAX_LINKED", 60)
+    rng, kinds = np.random.default_rng(0), np.arange(9000) % 3
+    vectors = unit(rng.normal(size=(3, 64))[kinds] + rng.normal(0, 0.5, (9000, 64)))
+    clusters = find_clusters(vectors, np.ones(9000, int), 0.6)
+
+    assert sorted(clusters[:3]) == [0, 1, 2] and (clusters == clusters[kinds]).all()
 
 
 @pytest.mark.parametrize("n", [0, 1, 4])

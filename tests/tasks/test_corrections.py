@@ -79,6 +79,19 @@ def test_a_correction_outlives_every_refresh_of_the_older_file(tmp_path, with_id
     assert held("d/1") == sorted(OLD)
 
 
+def test_the_scheduled_refresh_keeps_corrections_and_takes_up_further_answers(tmp_path):
+    from shiwake.flows.ingest import refresh
+
+    ingest(old := write_rows(tmp_path / "old.csv", OLD))
+    ingest(review := answered(tmp_path / "r.xlsx", {"two": "b"}))
+    write_rows(old, [("four", "b"), *OLD])
+    answered(review, {"three": "a"})
+    refresh.fn("d")
+
+    assert held() == [("four", "b"), ("three", "a"), ("two", "b"), ("ログイン", "a")]
+    assert not any(again.is_new for again in refresh.fn("d"))
+
+
 def test_a_label_that_the_text_never_had_replaces_an_answer(tmp_path):
     ingest(review := answered(tmp_path / "r.xlsx", {"one": NO_CLASS, "two": None}))
     ingest(write_rows(tmp_path / "receipts.csv", [("one", "receipt")]))
