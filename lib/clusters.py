@@ -57,9 +57,8 @@ def _lasting_branches(vectors: Vectors, fewest: int, widest: float) -> Ints:
         else:
             mass[node] += mass[pair].sum()
             mass_below[node] = mass_below[pair].sum()
-    branches = np.where(
-        (sizes >= fewest) & (born < widest) & (mass >= mass_below), np.arange(2 * n - 1), NOISE
-    )
+    least = fewest * widest**_POWER * (1 - 0.9**_POWER)  # a few texts that only just meet are chance
+    branches = np.where(mass >= mass_below.clip(least), np.arange(2 * n - 1), NOISE)
     for node in range(2 * n - 2, n - 1, -1):
         if branches[node] != NOISE:
             branches[children[node - n]] = branches[node]

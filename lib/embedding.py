@@ -10,6 +10,7 @@ from shiwake.lib.encoders import ENCODERS, encoder_class
 from shiwake.lib.encoders.tokens import Vectors, embed_all
 from shiwake.lib.index import unit
 from shiwake.lib.model import Model
+from shiwake.lib.rule import Rule
 
 _WORD_DIM = 768
 _WIDEST, _WIDEST_IN_WORDS = 0.6, 0.85  # of the distance between unrelated texts
@@ -26,9 +27,7 @@ def embed_unknown(model: Model, texts: Sequence[str]) -> tuple[Vectors, float]:
     A word encoder lacks the very words that make a topic new, so TF-IDF is fitted to these texts instead.
     """
     if not reads_words(model):
-        some = model.rule.index.vectors[:: max(1, model.rule.index.size // 1000)]
-        apart = float(np.quantile(1 - some @ some.T, 0.75))  # some encoders put all texts close together
-        return unit(embed_texts(model, texts)), _WIDEST * min(1, apart)
+        return unit(embed_texts(model, texts)), _WIDEST * _apart(model.rule)
     import torch
 
     wanted = Embedding(dim=_WORD_DIM, terms="content")
@@ -46,3 +45,11 @@ def reads_words(model: Model) -> bool:
 
 def dim_of_unknown(model: Model) -> int:
     return _WORD_DIM if reads_words(model) else int(model.rule.index.vectors.shape[1])
+
+
+def _apart(rule: Rule) -> float:
+    """The distance between unrelated texts, up to 1. Some encoders put all texts close together."""
+    some = slice(None, None, max(1, rule.index.size // 1000))
+    vectors, sets = rule.index.vectors[some], rule.targets.set_ids[some]
+    distances = 1 - (vectors @ vectors.T)[sets != sets[:, None]]
+    return min(1.0, float(np.quantile(distances, 0.75))) if len(distances) else 1.0

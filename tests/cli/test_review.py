@@ -168,6 +168,15 @@ def test_rows_past_those_in_the_tree_join_their_topic(monkeypatch):
     assert sorted(clusters[:3]) == [0, 1, 2] and (clusters == clusters[kinds]).all()
 
 
+def test_a_model_of_one_great_class_and_a_small_one_finds_topics_too(tmp_path, tiny_encoder):
+    large, small = tiny.labelled(150, ["refund"]), tiny.labelled(6, ["login"])
+    data = Labelled([*large.texts, *small.texts], [*large.labels, *small.labels])
+    model = tiny.train(tmp_path, tiny_encoder, data, int8=False)
+    found = discover([table_of(tiny.texts_about("weather", 30))], model)
+
+    assert found.n_noise <= 3
+
+
 @pytest.mark.parametrize("n", [0, 1, 4])
 def test_a_few_unknown_rows_make_no_topic(tiny_model, n):
     assert discover([table_of(tiny.texts_about("weather", n))], tiny_model).topics == []
