@@ -22,6 +22,7 @@ def classify(
     false_reject: float | None = None,
     threshold: str | None = None,
     engine: Engine = "auto",
+    precision: float | None = None,
 ) -> Tally:
     """Give each row of a dump a class, or unknown.
 
@@ -33,10 +34,12 @@ def classify(
         false_reject: The share of known texts that may be called unknown. By default the model's.
         threshold: In place of false_reject: auto, valley or a novelty.
         engine: auto takes Ray for a large dump.
+        precision: Adds the column auto, true for the rows that can be routed at this precision, such as 0.95.
     """
     # The steps are listed in classify_dump, which a small job calls without importing Prefect.
     opened = open_model(model)  # once, so that an alias that moves meanwhile changes nothing
-    return classify_dump(dump, opened, out, options or ReadOptions(), false_reject, threshold, engine, model)
+    options = options or ReadOptions()
+    return classify_dump(dump, opened, out, options, false_reject, threshold, engine, model, precision)
 
 
 @flow(**hooks(alert_failure))

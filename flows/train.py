@@ -33,4 +33,4 @@ def train(
         log_plan(run, plan, rows, dev_rows)
         with trained(plan, resources if on_ray else None) as folder:
             log_summary(run, folder)
-            return register(name, folder, run, rival, origin_of(rows.sha256, config))
+            return register(name, folder, run, rival, origin_of(rows.sha256, config), rows.dataset)

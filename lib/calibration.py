@@ -13,10 +13,24 @@ from shiwake.lib.thresholds import Floats
 class Calibration(Settings):
     novelty: list[float]  # sorted
     confidence_weights: list[float]  # of a logistic model: log odds of the best score, novelty, 1
+    outcomes: tuple[
+        tuple[float, float, bool], ...
+    ] = ()  # each row's novelty, confidence, and if it was right
 
     @classmethod
-    def fit(cls, decided: Decided, truth: NDArray[np.bool_]) -> Self:
-        """truth: (n, n_classes), the labels of the held-out known rows."""
+    def fit(
+        cls, decided: Decided, truth: NDArray[np.bool_], known: NDArray[np.bool_], multi_label: bool
+    ) -> Self:
+        """truth: (n, n_classes). The rows that are not known count only as mistakes in routing."""
+        fitted = cls._on_known(Decided(*(values[known] for values in decided)), truth[known])
+        right = (decided.chosen(multi_label) == truth).all(1) & known
+        outcomes = zip(
+            decided.novelty.tolist(), fitted.confidence(decided).tolist(), right.tolist(), strict=True
+        )
+        return fitted.model_copy(update={"outcomes": tuple(outcomes)})
+
+    @classmethod
+    def _on_known(cls, decided: Decided, truth: NDArray[np.bool_]) -> Self:
         from sklearn.linear_model import LogisticRegression
 
         n = len(truth)
@@ -41,6 +55,11 @@ class Calibration(Settings):
         """The chance that the best class is right, if the text is known."""
         *weights, bias = self.confidence_weights
         return np.asarray((1 + np.tanh((_features(decided) @ weights + bias) / 2)) / 2)
+
+    def routable(self, threshold: float) -> tuple[Floats, NDArray[np.bool_], NDArray[np.bool_]]:
+        """Each row's confidence, whether it was right, and whether that threshold accepts it."""
+        novelty, confidence, right = np.array(self.outcomes).reshape(-1, 3).T
+        return confidence, right > 0, novelty <= threshold
 
 
 def _features(decided: Decided) -> Floats:

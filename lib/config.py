@@ -79,6 +79,10 @@ class Config(Settings):
     method: str = "auto"
     seed: int = Field(default=0, ge=0, lt=2**32)
     false_reject: float = Field(default=0.05, ge=0, lt=1)
+    unknown_label: str | None = None  # of the rows that are examples of what belongs to no class
+    on_traffic: bool | None = (
+        None  # set the threshold on the rows given to `calibrate`; None: as the champion
+    )
     int8: bool = True
     cleaning: Cleaning = Cleaning()
     embedding: Embedding = Embedding()

@@ -77,6 +77,7 @@ def fit_rule(
         if copies[key] <= plan.config.decision.k:
             kept.append(i)
     vectors, rows = unit(embed_all(embedder, [plan.cleaned[i] for i in kept], "Indexing")), np.array(kept)
-    return Rule(
-        vectors, rows, targets.take(rows), head, plan.config.decision, make_lists(vectors, plan.config.seed)
-    )
+    examples = [plan.cleaned[i] for i in plan.rows.unknown_examples()]
+    unknown = unit(embed_all(embedder, examples, "Indexing")) if examples else None
+    lists = make_lists(vectors, plan.config.seed)
+    return Rule(vectors, rows, targets.take(rows), head, plan.config.decision, lists, unknown)

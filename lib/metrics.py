@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from shiwake.lib.routing import USUAL_PRECISION, Routing, measure_routing
 from shiwake.lib.rows import LabelSet, as_matrix
 from shiwake.lib.settings import Settings
 from shiwake.lib.thresholds import Floats
@@ -37,6 +38,8 @@ class Evaluation(Settings):
     oracle_accuracy: float
     false_reject_rate: float | None
     unknown_recall: float | None
+    calibration_error: float | None
+    routing: Routing
     classes: list[ClassFigures]
 
 
@@ -47,6 +50,7 @@ class Judged(NamedTuple):
     is_unknown: Flags  # (n,): labelled, but with none of the model's classes
     chosen: Flags  # (n, n_classes)
     novelty: Floats
+    confidence: Floats
 
     @classmethod
     def of(cls, classes: Sequence[str], labels: Sequence[LabelSet], scored: pa.Table) -> "Judged":
@@ -59,7 +63,7 @@ class Judged(NamedTuple):
         )
         truth, chosen = as_matrix(labels, classes), as_matrix(given, classes)
         is_unknown = np.array([bool(members) for members in labels]) & ~truth.any(1)
-        return cls(truth, is_unknown, chosen, scored["novelty"].to_numpy())
+        return cls(truth, is_unknown, chosen, scored["novelty"].to_numpy(), scored["confidence"].to_numpy())
 
     @property
     def right(self) -> Flags:
@@ -67,9 +71,15 @@ class Judged(NamedTuple):
 
 
 def measure(
-    classes: Sequence[str], judged: Judged, threshold: float, *, multi_label: bool, n_skipped: int = 0
+    classes: Sequence[str],
+    judged: Judged,
+    threshold: float,
+    *,
+    multi_label: bool,
+    n_skipped: int = 0,
+    precision: float = USUAL_PRECISION,
 ) -> Evaluation:
-    truth, is_unknown, chosen, novelty = judged
+    truth, is_unknown, chosen, novelty, confidence = judged
     rejected, known = novelty > threshold, ~is_unknown
     accepted = chosen & ~rejected[:, None]
     macro_f1, micro_f1 = _f1(np.column_stack([truth, is_unknown]), np.column_stack([accepted, rejected]))
@@ -89,6 +99,8 @@ def measure(
         oracle_accuracy=_oracle_accuracy(judged),
         false_reject_rate=_mean(rejected[known]),
         unknown_recall=_mean(rejected[is_unknown]),
+        calibration_error=None if multi_label else _calibration_error(confidence[known], judged.right[known]),
+        routing=measure_routing(confidence, judged.right, ~rejected, precision),
         classes=class_figures(classes, truth, accepted),
     )
 
@@ -126,6 +138,12 @@ def _oracle_accuracy(judged: Judged) -> float:
     gain = np.append(0, np.cumsum(judged.right[order].astype(int) - judged.is_unknown[order]))
     can_cut = np.concatenate([[True], np.diff(judged.novelty[order]) > 0, [True]])
     return float((judged.is_unknown.sum() + gain[can_cut].max()) / len(order))
+
+
+def _calibration_error(confidence: Floats, right: Flags) -> float | None:
+    """Expected, over ten bins of equal width."""
+    gaps = np.bincount((confidence * 10).astype(int).clip(max=9), confidence - right)
+    return float(np.abs(gaps).sum() / len(right)) if len(right) else None
 
 
 def _f1(truth: Flags, given: Flags) -> tuple[float | None, float | None]:

@@ -51,16 +51,23 @@ class Model:
     def rows(self) -> Rows:
         return Rows.load(self.folder / saved.ROWS)
 
+    def for_judging(self) -> "Model":
+        """One in which an example of unknown does not find itself."""
+        judge = Model(self.folder, path=self.path)
+        judge.embedder, judge.rule = self.embedder, self.rule.for_judging()
+        return judge
+
     def predict(
         self,
         texts: Iterable[object],
         *,
         false_reject: float | None = None,
         threshold: str | float | None = None,
+        precision: float | None = None,
     ) -> "pd.DataFrame":
         """One row for each text, in order, with the columns that `shiwake classify` writes."""
         table = pa.table({"text": as_texts(texts)})
-        sorter = Sorter(self, false_reject, threshold, lambda: [table])
+        sorter = Sorter(self, false_reject, threshold, lambda: [table], precision)
         frame = sorter.sort(table).to_pandas()
         if self.multi_label:
             frame["labels"] = [None if labels is None else list(labels) for labels in frame["labels"]]

@@ -14,7 +14,7 @@ from shiwake.lib.errors import UserError
 from shiwake.lib.methods import resolve_method
 from shiwake.lib.progress import Notice, tell
 from shiwake.lib.roles import give_roles
-from shiwake.lib.rows import NO_ROWS, Labelled, Rows
+from shiwake.lib.rows import NO_CLASS, NO_ROWS, Labelled, Rows
 
 MAX_CLASSES = 5000
 MAX_UNLABELLED = 20_000
@@ -41,12 +41,12 @@ def make_plan(
     stored_roles: Mapping[str, str] | None = None,
 ) -> Plan:
     dev = dev or Labelled()
-    texts, cleaned, sets = data.usable(config.cleaning)
+    texts, cleaned, sets = data.usable(config.cleaning, config.unknown_label)
     if not texts:
         raise UserError(NO_ROWS)
     multi_label = data.multi_label or dev.multi_label
-    sizes = Counter(label for members in sets for label in members)
-    dev_texts, dev_cleaned, dev_sets = dev.usable(config.cleaning)
+    sizes = Counter(label for members in sets for label in members if label != NO_CLASS)
+    dev_texts, dev_cleaned, dev_sets = dev.usable(config.cleaning, config.unknown_label)
     texts, cleaned, sets = texts + dev_texts, cleaned + dev_cleaned, sets + dev_sets
     if not 0 < len(sizes) <= MAX_CLASSES:
         raise UserError(

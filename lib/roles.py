@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from shiwake.lib.errors import UserError
 from shiwake.lib.groups import group_duplicates, number_distinct
 from shiwake.lib.progress import Notice, tell
-from shiwake.lib.rows import FIT, HELD_OUT, Ints, LabelSet, Rows
+from shiwake.lib.rows import FIT, HELD_OUT, PICKED, TRAFFIC, Ints, LabelSet, Rows
 from shiwake.lib.thresholds import least_rate, rows_needed
 
 SHARE, LARGEST_SHARE, ENOUGH_GROUPS = 0.2, 1 / 3, 2000
@@ -30,9 +30,11 @@ def give_roles(
 ) -> Rows:
     """The last n_dev rows are held out, and a text in stored keeps its role. Their groups follow them."""
     needed = rows_needed(false_reject)
+    reviewed = {text: stored[text] for text in texts if stored.get(text) in (PICKED, TRAFFIC)}
     for is_exact in False, True:
         groups = number_distinct(cleaned) if is_exact else group_duplicates(cleaned)
-        rows = _split(Rows(texts, labels, np.zeros(len(texts), bool), groups), n_dev, stored, needed, seed)
+        undealt = Rows(texts, labels, np.zeros(len(texts), bool), groups, reviewed)
+        rows = _split(undealt, n_dev, stored, needed, seed)
         n_scores = len(rows.for_calibration()) + len(for_cross_fitting(rows, needed))
         if n_scores >= needed:
             if is_exact:
@@ -81,18 +83,23 @@ def _split(rows: Rows, n_dev: int, stored: Mapping[str, str], needed: int, seed:
     def with_group(marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
         return np.isin(rows.groups, rows.groups[marked])
 
-    was_fit, was_held = (np.array([stored.get(t) == role for t in rows.texts]) for role in (FIT, HELD_OUT))
+    was_fit, was_held, is_picked = (
+        np.array([stored.get(text) == role for text in rows.texts]) for role in (FIT, HELD_OUT, PICKED)
+    )
+    never_fitted = rows.traffic() | rows.of_no_class()
     is_dev = np.arange(len(rows.texts)) >= len(rows.texts) - n_dev
     sizes = np.bincount(rows.groups)
     usual = min(SHARE, ENOUGH_GROUPS / len(sizes))
     # Rows that were all fitted, under --dev or by cross-fitting, were never dealt roles. Were they bound to
     # that, the threshold would be set on the newer rows alone.
-    if len(set(rows.groups[was_held & ~is_dev])) < usual / 2 * len(set(rows.groups[was_fit])):
+    if len(set(rows.groups[was_held & ~is_dev & ~never_fitted])) < usual / 2 * len(set(rows.groups[was_fit])):
         was_fit[:] = False
-    held = with_group(is_dev) | was_held | (with_group(was_held) & ~with_group(was_fit))
+    was_fit |= is_picked & ~never_fitted
+    was_held |= rows.traffic()
+    held = with_group(is_dev) | was_held | (with_group(was_held) & ~with_group(was_fit)) | never_fitted
     # A class must not vanish because all its training rows are, or resemble, held-out ones.
     fitted = set(replace(rows, held_out=held).classes)
-    held &= is_dev | np.array([fitted.issuperset(labels) for labels in rows.labels])
+    held &= is_dev | never_fitted | np.array([fitted.issuperset(labels) for labels in rows.labels])
     rows = replace(rows, held_out=held)
 
     is_free = ~with_group(was_fit | held) & (sizes[rows.groups] <= _TEMPLATE * np.median(sizes))

@@ -1,7 +1,7 @@
 """Labelled texts with their roles, as training takes them and a saved model keeps them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -51,14 +51,18 @@ class Labelled(NamedTuple):
     def multi_label(self) -> bool:
         return not all(label is None or isinstance(label, str) for label in self.labels)
 
-    def usable(self, cleaning: Cleaning) -> tuple[list[str], list[str], list[LabelSet]]:
+    def usable(
+        self, cleaning: Cleaning, unknown_label: str | None = None
+    ) -> tuple[list[str], list[str], list[LabelSet]]:
         """The texts, their cleaned forms and their labels, for the rows that have all three."""
         texts, cleaned, sets = [], [], []
         for text, label in zip(self.texts, self.labels, strict=True):
             if text and label is not None and label != "" and (clean := cleaning.apply(text)):
                 texts.append(text)
                 cleaned.append(clean)
-                sets.append((label,) if isinstance(label, str) else tuple(sorted(set(label))))
+                given = {label} if isinstance(label, str) else set(label)
+                classes = tuple(sorted(given.difference([NO_CLASS, unknown_label])))
+                sets.append(classes or (NO_CLASS,) * bool(given))
         return texts, cleaned, sets
 
 
@@ -68,6 +72,7 @@ class Rows:
     labels: list[LabelSet]
     held_out: NDArray[np.bool_]
     groups: Ints  # equal for duplicates and near duplicates
+    reviewed: Mapping[str, str] = field(default_factory=dict)  # the texts whose role is PICKED or TRAFFIC
 
     @property
     def classes(self) -> list[str]:
@@ -76,7 +81,15 @@ class Rows:
 
     @property
     def roles(self) -> dict[str, str]:
-        return {text: HELD_OUT if held else FIT for text, held in zip(self.texts, self.held_out, strict=True)}
+        pairs = zip(self.texts, self.held_out, strict=True)
+        return {text: self.reviewed.get(text, HELD_OUT if held else FIT) for text, held in pairs}
+
+    def traffic(self) -> NDArray[np.bool_]:
+        return np.array([self.reviewed.get(text) == TRAFFIC for text in self.texts], dtype=bool)
+
+    def of_no_class(self) -> NDArray[np.bool_]:
+        """They are never fitted, whatever their role."""
+        return np.array([labels == (NO_CLASS,) for labels in self.labels], dtype=bool)
 
     def known(self) -> NDArray[np.bool_]:
         classes = set(self.classes)
@@ -94,11 +107,19 @@ class Rows:
     def for_calibration(self) -> Ints:
         return self.one_a_group(self.known() & self.unseen())
 
+    def for_judging(self) -> Ints:
+        """Those for calibration, and the unknown texts of real traffic, which show how common such are."""
+        return np.union1d(self.for_calibration(), self.one_a_group(self.traffic() & ~self.known()))
+
+    def unknown_examples(self) -> Ints:
+        return self.one_a_group((self.of_no_class() | self.traffic()) & ~self.known() & self.unseen())
+
     def save(self, path: Path) -> None:
         table = {
             "text": pa.array(self.texts, pa.large_string()),
             "labels": pa.array(self.labels, pa.list_(pa.string())),
             "role": pa.array([HELD_OUT if held else FIT for held in self.held_out]),
+            "reviewed": pa.array([self.reviewed.get(text) for text in self.texts], pa.string()),
             "group": pa.array(self.groups),
         }
         pq.write_table(pa.table(table), path)
@@ -107,4 +128,6 @@ class Rows:
     def load(cls, path: Path) -> Self:
         stored = pq.ParquetFile(path).read().to_pydict()
         held_out = np.array(stored["role"]) == HELD_OUT
-        return cls(stored["text"], list(map(tuple, stored["labels"])), held_out, np.array(stored["group"]))
+        reviewed = {text: role for text, role in zip(stored["text"], stored["reviewed"], strict=True) if role}
+        labels = list(map(tuple, stored["labels"]))
+        return cls(stored["text"], labels, held_out, np.array(stored["group"]), reviewed)

@@ -1,6 +1,7 @@
 """The decision rule: from a vector to a score for each class and a novelty."""
 
 from collections.abc import Sequence
+from copy import copy
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -15,6 +16,10 @@ from shiwake.lib.rows import Ints, LabelSet, as_matrix
 from shiwake.lib.thresholds import Floats
 
 _SPARE = 10  # neighbours fetched beyond k, so that copies of one text are cut off in a fixed order
+_SPARE_SPREAD = 60  # and enough to find the further texts of a wide class
+_REACH = 0.2  # an example of unknown counts until it is this much further than the known texts
+_ITSELF = 0.02  # int8 puts a text up to this far from its own float32 vector
+_LOG_ODDS_A_DISTANCE = 16
 _TINY = 1e-300
 
 
@@ -57,11 +62,25 @@ class Rule:
         head: Vectors | None,
         options: Decision,
         lists: Lists | None = None,
+        unknown: Vectors | None = None,
+        spreads: Floats | None = None,
     ) -> None:
-        """vectors: (n, dim), unit length, of those rows. head: (dim + 1, n_classes), the bias last."""
-        self.rows = rows
+        """vectors: (n, dim), unit length, of those rows. head: (dim + 1, n_classes), the bias last.
+
+        unknown: unit vectors of texts that belong to no class.
+        spreads: for each label set, what distances to its texts are divided by.
+        """
+        self.rows, self.unknown, self.spreads = rows, unknown, spreads
+        self._unknown = Index(unknown) if unknown is not None and len(unknown) else None
+        self._itself = -1.0  # the distance up to which an example of unknown is the text itself
         self.index, self.targets, self.head, self.options = Index(vectors, lists), targets, head, options
         self._set_sizes = np.bincount(targets.set_ids)
+
+    def for_judging(self) -> Self:
+        """One in which an example of unknown does not find itself."""
+        judge = copy(self)
+        judge._itself = _ITSELF
+        return judge
 
     def decide(self, vectors: Vectors) -> Decided:
         if self.head is None:
@@ -77,11 +96,34 @@ class Rule:
         ranked = np.sort(scores, axis=1)
         second = ranked[:, -2] if self.options.novelty == "margin" else 0
         sure, unsure = ranked[:, -1] - second, ranked[:, :-1].sum(1) + second
-        return Decided(scores, np.log(unsure.clip(_TINY)) - np.log(sure.clip(_TINY)))
+        novelty = np.log(unsure.clip(_TINY)) - np.log(sure.clip(_TINY))
+        if self._unknown:
+            novelty += _LOG_ODDS_A_DISTANCE * self._pull(vectors, self._neighbours(vectors)[0].mean(1))
+        return Decided(scores, novelty)
+
+    def _neighbours(self, vectors: Vectors) -> tuple[Floats, Ints]:
+        """The distances and label sets of the k nearest, (n, k)."""
+        k = self.options.k
+        distances, positions = self.index.search(
+            vectors, k + (_SPARE if self.spreads is None else _SPARE_SPREAD)
+        )
+        sets = self.targets.set_ids[positions]
+        if self.spreads is None:
+            return distances[:, :k].astype(np.float64), sets[:, :k]
+        scaled = distances / self.spreads[sets]
+        order = np.argsort(scaled, axis=1, kind="stable")[:, :k]
+        return np.take_along_axis(scaled, order, 1), np.take_along_axis(sets, order, 1)
+
+    def _pull(self, vectors: Vectors, distance: Floats) -> Floats:
+        """Added novelty, where an example of unknown is nearer than the known texts, or nearly as near."""
+        if self._unknown is None:
+            return np.zeros(len(vectors))
+        found = self._unknown.search(vectors, 2)[0]
+        nearest = np.where(found > self._itself, found, np.inf).min(1)
+        return np.asarray((distance + _REACH - nearest).clip(0))
 
     def _vote(self, vectors: Vectors) -> Decided:
-        distances, positions = self.index.search(vectors, self.options.k + _SPARE)
-        distances, sets = distances[:, : self.options.k], self.targets.set_ids[positions[:, : self.options.k]]
+        distances, sets = self._neighbours(vectors)
         rank = np.arange(sets.shape[1])
         if self.targets.multi_label:
             k = np.full(len(sets), len(rank))
@@ -95,13 +137,14 @@ class Rule:
         scores = np.zeros((len(sets), self.targets.sets.shape[1]))
         for i in rank:
             scores += votes[:, i, None] * self.targets.sets[sets[:, i]]
-        return Decided(scores.clip(max=1), (distances * counted).sum(1, dtype=np.float64) / counted.sum(1))
+        distance = (distances * counted).sum(1) / counted.sum(1)
+        return Decided(scores.clip(max=1), distance + self._pull(vectors, distance))
 
     def save(self, path: Path) -> None:
         arrays: dict[str, np.ndarray] = {"vectors": self.index.vectors, "rows": self.rows}
         arrays |= {"set_ids": self.targets.set_ids, "sets": self.targets.sets}
-        if self.head is not None:
-            arrays["head"] = self.head
+        optional = {"head": self.head, "unknown": self.unknown, "spreads": self.spreads}
+        arrays |= {name: array for name, array in optional.items() if array is not None}
         if self.index.lists:
             arrays |= self.index.lists._asdict()
         save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, path)
@@ -111,4 +154,5 @@ class Rule:
         arrays = load_file(path)
         targets = Targets(arrays["set_ids"], arrays["sets"], multi_label)
         lists = Lists(*map(arrays.__getitem__, Lists._fields)) if "centroids" in arrays else None
-        return cls(arrays["vectors"], arrays["rows"], targets, arrays.get("head"), options, lists)
+        head, unknown, spreads = map(arrays.get, ("head", "unknown", "spreads"))
+        return cls(arrays["vectors"], arrays["rows"], targets, head, options, lists, unknown, spreads)

@@ -10,6 +10,7 @@ from shiwake.lib.calibration import Calibration
 from shiwake.lib.config import Config
 from shiwake.lib.errors import UserError
 from shiwake.lib.metrics import ClassFigures
+from shiwake.lib.routing import Routing
 from shiwake.lib.settings import Settings
 
 FORMAT = 1
@@ -23,9 +24,12 @@ class Summary(Settings):
     n_fit: int
     n_held_out: int
     n_cross_fitted: int
+    n_traffic: int  # rows of real traffic, where those alone set the threshold
+    n_unknown_examples: int
     n_skipped: int
     accuracy: float | None
     rejected_share: float | None
+    routing: Routing
     int8_disagreement: float | None
     class_sizes: dict[str, int]
     classes: list[ClassFigures]

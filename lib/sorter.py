@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shiwake.lib.errors import UserError
-from shiwake.lib.thresholds import FITTED_TO_THE_DUMP, Threshold, conformal
+from shiwake.lib.routing import least_confidence
+from shiwake.lib.thresholds import FITTED_TO_THE_DUMP, TOLERANCE, Threshold, conformal
 
 if TYPE_CHECKING:
     from shiwake.lib.model import Model
@@ -19,7 +20,7 @@ SAMPLE_ROWS, FEWEST_SAMPLE_ROWS = 20_000, 50
 _REMEMBERED_TEXTS, _REMEMBERED_CHARACTERS = 200_000, 30_000_000
 
 
-def result_schema(multi_label: bool, kept: Iterable[str] = ()) -> pa.Schema:
+def result_schema(multi_label: bool, kept: Iterable[str] = (), *, auto: bool = False) -> pa.Schema:
     label = ("labels", pa.list_(pa.string())) if multi_label else ("label", pa.string())
     fields = [
         ("row", pa.int64()),
@@ -29,6 +30,7 @@ def result_schema(multi_label: bool, kept: Iterable[str] = ()) -> pa.Schema:
         *((name, pa.float64()) for name in ("confidence", "novelty", "p_value")),
         ("truncated", pa.bool_()),
         ("model_version", pa.string()),
+        *[("auto", pa.bool_())] * auto,
     ]
     for name in kept:
         while name in dict(fields):
@@ -60,12 +62,18 @@ class Sorter:
         false_reject: float | None = None,
         threshold: str | float | Threshold | None = None,
         read_dump: Callable[[], Iterable[pa.Table]] = list,
+        precision: float | None = None,
     ) -> None:
         """read_dump is called only for a threshold that is fitted to the dump."""
         self.model = model
         self.false_reject: float | None = None  # the rate, where that is what set the threshold
         self._forget()
         self.threshold = self._choose(false_reject, threshold, read_dump)
+        self.precision = precision
+        self._least_confidence = None if precision is None else self._cut(precision)
+
+    def schema(self, kept: Iterable[str]) -> pa.Schema:
+        return result_schema(self.model.multi_label, kept, auto=self.precision is not None)
 
     def sort(self, batch: pa.Table, first_row: int = 0) -> pa.Table:
         """batch has the column text, and may have id, invalid and columns to keep."""
@@ -86,10 +94,20 @@ class Sorter:
             *scored.select(["nearest_label", "confidence", "novelty", "p_value"]).columns,
             scored["truncated"].fill_null(False),
             pa.repeat(pa.scalar(self.model.version, pa.string()), n),
-            *batch.select(kept).columns,
         ]
-        schema = result_schema(self.model.multi_label, [name.removeprefix(KEEP) for name in kept])
-        return pa.table(columns, schema=schema)
+        if self._least_confidence is not None:
+            columns.append(known & (scored["confidence"].to_numpy() >= self._least_confidence))
+        schema = self.schema(name.removeprefix(KEEP) for name in kept)
+        return pa.table([*columns, *batch.select(kept).columns], schema=schema)
+
+    def _cut(self, precision: float) -> float:
+        confidence, right, accepted = self.model.calibration.routable(self.threshold.novelty)
+        if (cut := least_confidence(confidence[accepted], right[accepted], precision)) is None:
+            raise UserError(
+                f"A precision of {precision:.1%} is not reachable: this model's {len(right):,} held-out rows "
+                "do not show it. Ask for less, or label more texts."
+            )
+        return cut - TOLERANCE
 
     def _forget(self) -> None:
         self._places: dict[str, int] = {}

@@ -13,6 +13,7 @@ from shiwake.lib.thresholds import Threshold
 class Tally:
     def __init__(self, threshold: Threshold, n_held_out: int) -> None:
         self.threshold, self.n_truncated = threshold, 0
+        self.n_auto: int | None = None
         self.statuses: Counter[str] = Counter()
         self.classes: Counter[str] = Counter()
         self._ranks = np.zeros(n_held_out + 1, dtype=np.int64)  # rows at each p-value, the lowest first
@@ -22,6 +23,8 @@ class Tally:
         for counter, column in (self.statuses, results["status"]), (self.classes, labels.drop_null()):
             counter.update({entry["values"]: entry["counts"] for entry in column.value_counts().to_pylist()})
         self.n_truncated += pc.sum(results["truncated"], min_count=0).as_py()
+        if pa.field("auto", pa.bool_()) in results.schema:  # a kept column of that name holds strings
+            self.n_auto = (self.n_auto or 0) + pc.sum(results["auto"], min_count=0).as_py()
         ranks = np.rint(results["p_value"].drop_null().to_numpy() * len(self._ranks)).astype(int) - 1
         self._ranks += np.bincount(ranks, minlength=len(self._ranks))
 
@@ -51,6 +54,7 @@ class Tally:
             "statuses": dict(self.statuses.most_common()),
             "classes": dict(self.classes.most_common()),
             "n_truncated": self.n_truncated,
+            "n_auto": self.n_auto,
             "unknown_share": self.unknown_share,
             "estimated_unknown_share": self.threshold.unknown_share,
             "drift": self.drift,

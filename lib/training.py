@@ -1,6 +1,5 @@
 """One cell, from a plan to a saved model."""
 
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,8 @@ from shiwake.lib.encoders.export import export_int8
 from shiwake.lib.encoders.graph import Graph
 from shiwake.lib.encoders.tokens import Embedder, Vectors, embed_all
 from shiwake.lib.fitting import fit_encoder, fit_rule
-from shiwake.lib.metrics import Flags, class_figures
+from shiwake.lib.held_out import HeldOut
+from shiwake.lib.metrics import Flags
 from shiwake.lib.plan import Plan
 from shiwake.lib.progress import Advance, Notice, listening, tell
 from shiwake.lib.roles import for_cross_fitting, spread_by_class
@@ -27,9 +27,9 @@ _N_FOLDS, _N_RANGE_TEXTS, _N_PROBES = 5, 256, 500
 
 def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
     """Of several workers, all train and the first alone writes its folder."""
-    rows, config, classes = plan.rows, plan.config, plan.rows.classes
+    rows, config, classes, rate = plan.rows, plan.config, plan.rows.classes, plan.config.false_reject
     targets = Targets.of(rows.labels, classes, plan.multi_label)
-    crossed = for_cross_fitting(rows, rows_needed(config.false_reject))
+    crossed = for_cross_fitting(rows, rows_needed(rate))
     folds = _cross_fit(plan, targets, crossed, fetch)
     encoder, head = fit_encoder(plan, targets, ~rows.held_out, fetch)
     if not is_first_worker():
@@ -42,19 +42,19 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
     float32: Embedder = Graph(encoder_folder / "float32.onnx") if has_graph and on_cpu else encoder
     rule = fit_rule(plan, targets, ~rows.held_out, float32, head)
 
-    scored = rows.for_calibration()
+    scored = rows.for_judging()
     held_out_texts = [plan.cleaned[i] for i in scored]
     parts: list[Decided] = []
     wordless: Flags = np.zeros(0, dtype=bool)
     if len(scored):
         vectors = embed_all(float32, held_out_texts, "Setting the threshold")
-        parts, wordless = [rule.decide(vectors)], _is_blank(vectors)
+        parts, wordless = [rule.for_judging().decide(vectors)], _is_blank(vectors)
     for positions, part, blank in folds:
         scored, parts, wordless = np.append(scored, positions), [*parts, part], np.append(wordless, blank)
     none = Decided(np.zeros((0, len(classes))), np.zeros(0))
     decided = Decided(*map(np.concatenate, zip(none, *parts, strict=True)))
-    truth = targets.sets[targets.set_ids[scored]]
-    paths = {"float32": Calibration.fit(decided, truth)}
+    held_out = HeldOut(rows, scored, config, plan.multi_label)
+    paths = {"float32": held_out.calibrate(decided)}
 
     disagreement = None
     if config.int8 and has_graph and len(held_out_texts) and not len(crossed):
@@ -64,13 +64,13 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
         export_int8(encoder_folder, sample[:_N_RANGE_TEXTS])
         int8 = Graph(encoder_folder / "int8.onnx")
         quick = _decide(rule, int8, held_out_texts, "Checking int8")
-        paths["int8"] = Calibration.fit(quick, truth)
+        paths["int8"] = held_out.calibrate(quick)
         # Known texts seldom come near the threshold, as a dump's do. Clipped ones stand in for those.
         clipped = [text[: max(1, 2 * len(text) // 3)] for text in sample]
         full, fast = (
             np.concatenate(
                 [
-                    _outcomes(part, paths[path], config.false_reject, plan.multi_label)
+                    _outcomes(part, paths[path], rate, plan.multi_label)
                     for part in (known, _decide(rule, embedder, clipped, "Checking int8"))
                 ]
             )
@@ -83,35 +83,24 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
         else:
             decided = quick
 
-    chosen = decided.chosen(plan.multi_label)
-    held_out = np.array(paths.get("int8", paths["float32"]).novelty)
-    rejected = decided.novelty > conformal(held_out, config.false_reject).novelty
-    if config.false_reject and not rejected[wordless].all():
-        rejected[wordless] = True
+    calibration = paths.get("int8", paths["float32"])
+    summary = held_out.summarise(decided, calibration, plan.n_skipped, disagreement)
+    wordless = wordless[held_out.known]
+    rejected = decided.novelty[held_out.known] > conformal(np.array(calibration.novelty), rate).novelty
+    if rate and not rejected[wordless].all():
+        summary = summary.model_copy(update={"rejected_share": float((rejected | wordless).mean())})
         message = (
-            f"{wordless.sum()} of {len(wordless)} held-out texts have no word that the encoder knows. "
-            f"Such texts are always unknown, so expect to reject about {rejected.mean():.0%} of known texts. "
-            "To reject fewer, label more texts or use --encoder auto."
+            f"{wordless.sum()} of {len(wordless)} held-out texts have no word that the encoder knows. Such "
+            f"texts are always unknown, so expect to reject about {summary.rejected_share:.0%} of known "
+            "texts. To reject fewer, label more texts or use --encoder auto."
         )
         tell(Notice(message))
-    sizes = Counter(label for i in np.flatnonzero(~rows.held_out) for label in rows.labels[i])
-    if 0 < config.false_reject / 2 < (lone := sum(n == 1 for n in sizes.values()) / len(rows.texts)):
+    if 0 < rate / 2 < (lone := sum(n == 1 for n in summary.class_sizes.values()) / len(rows.texts)):
         message = (
             f"Classes of one text make {lone:.0%} of the rows, and the false-reject rate cannot cover them: "
             "most of their texts will be unknown. Label a few more texts for each."
         )
         tell(Notice(message))
-    summary = saved.Summary(
-        n_fit=int((~rows.held_out).sum()),
-        n_held_out=int(rows.held_out.sum()),
-        n_cross_fitted=len(crossed),
-        n_skipped=plan.n_skipped,
-        accuracy=float((chosen == truth).all(1).mean()) if len(truth) else None,
-        rejected_share=float(rejected.mean()) if len(truth) else None,
-        int8_disagreement=disagreement,
-        class_sizes=dict(sorted(sizes.items())),
-        classes=class_figures(classes, truth, chosen),
-    )
     rule.save(folder / saved.INDEX)
     rows.save(folder / saved.ROWS)
     saved.seal(
@@ -124,7 +113,7 @@ def _is_blank(vectors: Vectors) -> Flags:
 
 
 def _decide(rule: Rule, embedder: Embedder, texts: list[str], stage: str) -> Decided:
-    return rule.decide(embed_all(embedder, texts, stage))
+    return rule.for_judging().decide(embed_all(embedder, texts, stage))
 
 
 def _outcomes(

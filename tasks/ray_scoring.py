@@ -23,6 +23,7 @@ class Job:
     version: str | None
     false_reject: float | None  # each actor turns it into the threshold of its own scoring path
     threshold: Threshold | None
+    precision: float | None
 
 
 class _Scorer:
@@ -36,7 +37,10 @@ class _Scorer:
             model = Model(folder)
             model.embedder, model.rule  # noqa: B018  read now, while the files are here
         model.version = job.version
-        self.parts, self.sorter = job.parts, Sorter(model, job.false_reject, job.threshold)
+        self.parts, self.sorter = (
+            job.parts,
+            Sorter(model, job.false_reject, job.threshold, precision=job.precision),
+        )
 
     def __call__(self, batch: Mapping[str, Any]) -> dict[str, list[Any]]:
         n_rows, fault = 0, ""

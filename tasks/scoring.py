@@ -17,7 +17,7 @@ from shiwake.lib import saved
 from shiwake.lib.errors import UserError
 from shiwake.lib.model import Model
 from shiwake.lib.progress import Advance, Notice, listening, tell
-from shiwake.lib.sorter import Sorter, result_schema
+from shiwake.lib.sorter import Sorter
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.lib.tally import Tally
 from shiwake.tasks.datasets import identify, pin
@@ -29,6 +29,11 @@ from shiwake.tasks.sources import count_rows, find_files, read_batches, read_one
 from shiwake.tasks.step import flow_run_id, step
 from shiwake.tasks.storage import File, absolute, key_of, printable, sha256_of, store
 from shiwake.tasks.work import remove, work_root, writing
+
+_KNOWN_ALONE = (
+    "The precision is that of known texts: an unknown one that slips through is not counted. "
+    "To count those too, give `shiwake calibrate` a labelled sample of real traffic."
+)
 
 
 @dataclass(frozen=True)
@@ -59,13 +64,16 @@ def classify_dump(
     threshold: str | None = None,
     engine: Engine = "auto",
     model_name: str = "",
+    precision: float | None = None,
 ) -> Tally:
     started = time.perf_counter()
     check_output(out)
     dump = open_dump(source, options)
     if any(f"{absolute(file.uri)}/".startswith(f"{absolute(out)}/") for file in dump.files):
         raise UserError(f"{out} is part of the input {source}. Give --out a place outside it.")
-    sorter = Sorter(model, false_reject, threshold, lambda: _quietly(dump))
+    sorter = Sorter(model, false_reject, threshold, lambda: _quietly(dump), precision)
+    if precision and not model.manifest.summary.n_traffic:
+        tell(Notice(_KNOWN_ALONE))
     about = {
         "input": printable(dump.source),
         "input_sha256": dump.sha256,
@@ -74,6 +82,7 @@ def classify_dump(
         "model_sha256": hashlib.sha256((model.folder / saved.MANIFEST).read_bytes()).hexdigest(),
         "false_reject": sorter.false_reject,
         "threshold": threshold,
+        "precision": precision,
     }
     key = key_of(about | {"model": None}, options.model_dump(), threshold and sorter.threshold)
     is_local = not scores_on_ray(engine, dump.n_expected or math.inf)
@@ -135,7 +144,8 @@ def score_dump(parts: Parts, sorter: Sorter, *, on_ray: bool) -> int:
         from shiwake.tasks.ray_scoring import Job
 
         model, fixed = sorter.model, sorter.threshold if sorter.false_reject is None else None
-        job = Job(parts, _for_the_nodes(model, parts.folder), model.version, sorter.false_reject, fixed)
+        folder = _for_the_nodes(model, parts.folder)
+        job = Job(parts, folder, model.version, sorter.false_reject, fixed, sorter.precision)
         run_job("shiwake.tasks.ray_scoring:score_parts", job, numbers, n_done)
         return n_left
     for number in numbers:
@@ -147,7 +157,7 @@ def score_dump(parts: Parts, sorter: Sorter, *, on_ray: bool) -> int:
 @step
 def publish(parts: Parts, sorter: Sorter, out: str, options: ReadOptions, about: dict[str, Any]) -> Tally:
     tally, thresholds = Tally(sorter.threshold, len(sorter.model.held_out)), {}
-    with open_output(out, result_schema(sorter.model.multi_label, dict.fromkeys(options.keep))) as output:
+    with open_output(out, sorter.schema(dict.fromkeys(options.keep))) as output:
         for results in parts.results():
             output.write(results)
             tally.add(results)

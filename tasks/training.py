@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,18 +15,19 @@ from shiwake.lib.config import Config
 from shiwake.lib.plan import MAX_UNLABELLED, Plan, make_plan
 from shiwake.lib.progress import Notice, tell
 from shiwake.lib.resources import Resources
-from shiwake.lib.rows import Labelled
+from shiwake.lib.rows import HELD_OUT, Labelled
 from shiwake.lib.sorter import sample_texts
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.tasks.cells import MODEL, Order, carry_out, place_order
 from shiwake.tasks.datasets import identify, pin, store_roles, stored_roles
 from shiwake.tasks.hub import fetch_encoder
 from shiwake.tasks.jobs import run_job
+from shiwake.tasks.reviewing import roles_in
 from shiwake.tasks.sources import read_batches, read_labelled
 from shiwake.tasks.step import step
 from shiwake.tasks.storage import absolute, printable
 from shiwake.tasks.tracking import Run
-from shiwake.tasks.versions import earlier_roles
+from shiwake.tasks.versions import earlier_roles, is_on_traffic
 from shiwake.tasks.work import on_this_machine, scratch
 
 
@@ -39,16 +40,21 @@ class Source:
     uri: str
     sha256: str
     dataset: str | None
+    roles: Mapping[str, str] = field(default_factory=dict)  # those that a data set or a review gave its texts
 
 
 @step
 def read_source(source: str, options: ReadOptions) -> Source:
     if manifest := identify(source):  # by number from here on: an ingest may add a version meanwhile
         pinned = pin(source, manifest)
-        return Source(read_labelled(pinned, options), pinned, manifest.uri, manifest.sha256, manifest.name)
+        rows, roles = read_labelled(pinned, options), stored_roles(manifest.name).to_pydict().values()
+        return Source(
+            rows, pinned, manifest.uri, manifest.sha256, manifest.name, dict(zip(*roles, strict=True))
+        )
     rows = read_labelled(source, options)
     sha256 = hashlib.sha256(json.dumps(Labelled.of(rows)).encode()).hexdigest()
-    return Source(rows, printable(Path(source).name or source), printable(absolute(source)), sha256, None)
+    name, uri = printable(Path(source).name or source), printable(absolute(source))
+    return Source(rows, name, uri, sha256, None, roles_in(source, options))
 
 
 @step
@@ -63,9 +69,9 @@ def plan_training(
     name: str, data: Source, dev: Source | None, unlabelled: str | None, options: ReadOptions, config: Config
 ) -> Plan:
     """A text keeps the role that the data set, or an earlier version of the model, gave it."""
-    roles = earlier_roles(name)
-    if data.dataset:
-        roles |= zip(*stored_roles(data.dataset).to_pydict().values(), strict=True)
+    roles = earlier_roles(name) | dict(data.roles)
+    if config.on_traffic is None:
+        config = config.model_copy(update={"on_traffic": is_on_traffic(name)})
     texts = []
     if unlabelled:
         texts = sample_texts(read_batches(unlabelled, options, labelled=False), 2 * MAX_UNLABELLED) or [None]
@@ -77,8 +83,9 @@ def plan_training(
         unlabelled=texts,
         stored_roles=roles,
     )
-    if data.dataset and not dev and plan.rows.held_out.any():  # otherwise no roles were dealt
-        roles = plan.rows.roles
+    roles = plan.rows.roles
+    were_dealt = any(roles[plan.rows.texts[i]] == HELD_OUT for i in plan.rows.for_calibration())
+    if data.dataset and not dev and were_dealt:
         store_roles(data.dataset, pa.table({"text": list(roles), "role": list(roles.values())}))
     return plan
 

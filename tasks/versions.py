@@ -34,6 +34,7 @@ from shiwake.tasks.tracking import Run, client
 
 _FORMER, _N_FORMER = "shiwake.former_champions", 200  # a tag of the model: their numbers, the latest last
 _OURS, _ORIGIN, _GATE = "shiwake.format", "shiwake.origin", "gate"
+DATASET = "dataset"  # a version's tag: the data set that its rows are in, if any
 TURN_S = 60  # after which a version with no verdict is taken to have crashed
 _RUN = re.compile(r"(?:runs:/)?(?P<id>[0-9a-f]{32})(?:/model)?")
 
@@ -60,7 +61,9 @@ class Listed:
 
 
 @step
-def register(name: str, folder: Path, run: Run, rival: str | None, origin: str = "") -> Registered:
+def register(
+    name: str, folder: Path, run: Run, rival: str | None, origin: str = "", dataset: str | None = None
+) -> Registered:
     """The version appears once its files are whole, and is champion if it is the first or passes the gate.
 
     rival is the champion that the job began with, and the only one that the version may replace.
@@ -74,6 +77,7 @@ def register(name: str, folder: Path, run: Run, rival: str | None, origin: str =
         "method": model.config.method,
         "classes": len(model.classes),
         "accuracy": "" if summary.accuracy is None else f"{summary.accuracy:.1%}",
+        DATASET: dataset or "",
     }
     with suppress(MlflowException):  # it exists; any other fault shows in the next call
         mlflow_.create_registered_model(name)
@@ -191,6 +195,13 @@ def earlier_roles(name: str) -> dict[str, str]:
                 with suppress(UserError):  # a damaged version must not stand in the way of a new one
                     roles |= open_version(versions[number]).rows.roles
     return roles
+
+
+def is_on_traffic(name: str) -> bool:
+    """Whether the champion's threshold is set on real traffic, as its successor's then is."""
+    with suppress(UserError):  # there is none, or it is damaged
+        return bool(open_version(find_version(name)).config.on_traffic)
+    return False
 
 
 def _wait_for_turn(made: ModelVersion) -> None:

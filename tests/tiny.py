@@ -80,3 +80,12 @@ def train(folder, encoder_folder, data=None, *, dev=None, unlabelled=(), stored_
 def scrambled(n_each, seed):
     """Fresh texts, each under the label of another class."""
     return labelled(n_each, seed=seed, names=[*KNOWN[1:], KNOWN[0]])
+
+
+def messy(data, seed=0):
+    """With a word of each text replaced by a typing slip."""
+    rng, texts = random.Random(seed), []
+    for words in map(str.split, data.texts):
+        words[rng.randrange(len(words))] = "".join(rng.sample(string.ascii_lowercase, 3))
+        texts.append(" ".join(words))
+    return Labelled(texts, data.labels)

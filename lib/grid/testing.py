@@ -33,7 +33,7 @@ def put_to_test(model: Model, rows: Labelled) -> Tested:
         measure(classes, judged, threshold, multi_label=model.multi_label),
         threshold,
         judged.novelty,
-        scored["confidence"].to_numpy(),
+        judged.confidence,
         judged.is_unknown,
         judged.right,
         [(*pair, n) for pair, n in pairs.most_common()],

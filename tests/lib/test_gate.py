@@ -11,7 +11,7 @@ def judged(right, novelty=None, is_unknown=None):
     n = len(right)
     is_unknown = np.zeros(n, bool) if is_unknown is None else is_unknown
     truth, chosen = np.column_stack([~is_unknown, np.zeros(n, bool)]), np.column_stack([right, ~right])
-    return Judged(truth, is_unknown, chosen, np.zeros(n) if novelty is None else novelty)
+    return Judged(truth, is_unknown, chosen, np.zeros(n) if novelty is None else novelty, np.ones(n))
 
 
 def retrains(rng, drop, n=500):

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from shiwake.lib.errors import UserError
 from shiwake.lib.groups import group_duplicates
 from shiwake.lib.roles import for_cross_fitting, give_roles
+from shiwake.lib.rows import NO_CLASS, PICKED, TRAFFIC
 from shiwake.lib.thresholds import rows_needed
 from tests import tiny
 
@@ -93,3 +94,15 @@ def test_old_classes_share_in_the_threshold_even_if_they_held_out_nothing_before
     assert not first.held_out[: 3 * n_each].any()
     second = roles(plus(old, tiny.texts_about("device", 100), "device"), stored=first.roles)
     assert second.held_out[: 3 * n_each].mean() == pytest.approx(second.held_out.mean(), abs=0.05)
+
+
+@given(seed=st.integers(0, 1000))
+def test_picked_rows_are_fitted_and_traffic_and_examples_of_unknown_are_not(seed):
+    picked, traffic = tiny.texts_about("refund", 20, seed=1), tiny.texts_about("device", 10)
+    data = plus(plus(tiny.labelled(), picked, "refund"), traffic, "device")
+    data = plus(data, tiny.texts_about("weather", 10), NO_CLASS)
+    rows = roles(data, stored=dict.fromkeys(picked, PICKED) | dict.fromkeys(traffic, TRAFFIC), seed=seed)
+    assert rows.held_out[120:].tolist() == [False] * 20 + [True] * 20
+    assert rows.classes == sorted(tiny.KNOWN)
+    assert rows.unknown_examples().tolist() == list(range(140, 160))
+    assert rows.for_calibration().max() < 120

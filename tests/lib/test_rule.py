@@ -48,3 +48,23 @@ def test_a_class_of_one_shrinks_k_near_itself_only():
     far, near = (sorted(cosine_distances(query, vectors)) for query in queries)
     assert decided.novelty == pytest.approx([np.mean(far[:5]), near[0]], abs=1e-5)
     assert decided.scores.argmax(1).tolist() == [0, 2]
+
+
+@given(seed=st.integers(0, 10_000))
+def test_examples_of_unknown_and_spreads_follow_their_formula(seed):
+    rng, labels, spreads = np.random.default_rng(seed), ["a"] * 8 + ["b"] * 8, np.array([1, 1.5])
+    vectors, unknown, queries = np.split(unit(rng.normal(size=(26, 5)).astype("f")), [16, 20])
+    targets = Targets.of([(label,) for label in labels], ["a", "b"], False)
+    rule = Rule(vectors, np.arange(16), targets, None, Decision(), None, unknown, spreads)
+    for query, novelty in zip(queries, rule.decide(queries).novelty, strict=True):
+        distance = np.sort(cosine_distances(query, vectors) / np.repeat(spreads, 8))[:5].mean()
+        pull = max(0, distance + 0.2 - min(cosine_distances(query, unknown)))
+        assert novelty == pytest.approx(distance + pull, abs=1e-5)
+
+
+def test_an_example_of_unknown_is_judged_without_itself():
+    vectors, unknown = np.eye(4, dtype="f")[[0] * 5], np.eye(4, dtype="f")[[1, 2]]
+    targets = Targets.of([("a",)] * 5, ["a"], False)
+    rule = Rule(vectors, np.arange(5), targets, None, Decision(), None, unknown)
+    assert rule.decide(unknown).novelty == pytest.approx([2.2, 2.2])
+    assert rule.for_judging().decide(unknown).novelty == pytest.approx([1.2, 1.2])

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from shiwake.cli import data, demo, explain, grid, models, operating, review, scoring, training
+from shiwake.cli import amending, data, demo, explain, grid, models, operating, review, scoring, training
 from shiwake.cli.terminal import errors
 from shiwake.lib.errors import UserError
 
@@ -18,6 +18,8 @@ app.command()(demo.demo)
 app.command()(training.train)
 app.command()(scoring.classify)
 app.command()(scoring.evaluate)
+app.command()(amending.add)
+app.command()(amending.calibrate)
 app.command()(explain.explain)
 app.command()(review.review)
 app.command()(review.discover)

@@ -6,7 +6,7 @@ import typer
 
 from shiwake.cli.reading import Encoding, Id, Keep, Label, LabelSep, Sheet, Text
 from shiwake.cli.terminal import percent, say, show_table, showing_progress
-from shiwake.cli.training import N_WEAKEST, Engine, show_weakest
+from shiwake.cli.training import N_WEAKEST, Engine, show_routing, show_weakest
 
 if TYPE_CHECKING:
     from shiwake.lib.tally import Tally
@@ -29,6 +29,9 @@ def classify(
     out: Annotated[str, typer.Option(help="A .parquet, .jsonl, .csv, .tsv or .xlsx file, or a folder.")],
     false_reject: FalseReject = None,
     threshold: Threshold = None,
+    precision: Annotated[
+        float | None, typer.Option(help="Add the column auto: the rows that can be routed at this precision.")
+    ] = None,
     engine: Annotated[Engine, typer.Option(help="auto: Ray for a large dump.")] = Engine.auto,
     text: Text = "text",
     id_column: Id = None,
@@ -51,9 +54,11 @@ def classify(
             from shiwake.flows.classify import classify as classify_flow
             from shiwake.flows.run import run_flow
 
-            tally = run_flow(classify_flow, dump, model, *settings, engine.value, orchestrate=on_ray)
+            tally = run_flow(
+                classify_flow, dump, model, *settings, engine.value, precision, orchestrate=on_ray
+            )
         else:
-            tally = classify_dump(dump, open_model(model), *settings, engine.value, model)
+            tally = classify_dump(dump, open_model(model), *settings, engine.value, model, precision)
     show_tally(tally, out)
 
 
@@ -63,6 +68,8 @@ def show_tally(tally: "Tally", out: str) -> None:
         f"{count:,} {status} ({count / n:.1%})" for status, count in tally.statuses.most_common()
     )
     say(f"Wrote {n:,} rows to {out}{': ' * bool(n)}{statuses}.")
+    if tally.n_auto is not None:
+        say(f"Marked auto: {tally.n_auto:,} ({tally.n_auto / n:.1%}).")
     if tally.n_truncated:
         say(f"Too long to be read to the end, and marked truncated: {tally.n_truncated:,}.")
     if (share := tally.threshold.unknown_share) is not None:
@@ -81,6 +88,7 @@ def evaluate(
     everything: Annotated[bool, typer.Option("--all", help="List every class.")] = False,
     false_reject: FalseReject = None,
     threshold: Threshold = None,
+    precision: Annotated[float, typer.Option(help="For the share that can be routed automatically.")] = 0.95,
     text: Text = "text",
     label: Label = "label",
     label_sep: LabelSep = None,
@@ -98,7 +106,7 @@ def evaluate(
     with showing_progress():
         opened = open_model(model)
         found = evaluation.evaluate(
-            opened, Labelled.of(read_labelled(data, options)), false_reject, threshold
+            opened, Labelled.of(read_labelled(data, options)), false_reject, threshold, precision
         )
     if as_json:
         typer.echo(found.model_dump_json())
@@ -114,6 +122,8 @@ def evaluate(
         "Known texts called unknown": found.false_reject_rate,
         "Unknown texts called unknown": found.unknown_recall,
         "AUROC of known against unknown": found.auroc,
+        "Calibration error of the confidence": found.calibration_error,
     }
     show_table(("Figure", "Value"), ((name, percent(value)) for name, value in figures.items()))
+    show_routing(found.routing, "these rows")
     show_weakest(found.classes, None if everything else N_WEAKEST)

@@ -11,6 +11,7 @@ from shiwake.cli.terminal import percent, say, show_table, showing_progress
 
 if TYPE_CHECKING:
     from shiwake.lib.metrics import ClassFigures
+    from shiwake.lib.routing import Routing
     from shiwake.tasks.versions import Registered
 
 N_WEAKEST, N_NAMED = 5, 20
@@ -43,6 +44,9 @@ def train(
         float | None,
         typer.Option(help="The share of known texts that may be called unknown.", show_default="0.05"),
     ] = None,
+    unknown_label: Annotated[
+        str | None, typer.Option(help="The label of examples of what belongs to no class.")
+    ] = None,
     seed: Annotated[int | None, typer.Option(show_default="0")] = None,
     unlabelled: Annotated[str | None, typer.Option(help="Texts for an unsupervised first stage.")] = None,
     config: Annotated[Path | None, typer.Option(help="A YAML file of further settings.")] = None,
@@ -66,7 +70,8 @@ def train(
     from shiwake.lib.tables.options import ReadOptions
     from shiwake.tasks.engine import trains_on_ray
 
-    settings = Config.read(config, encoder=encoder, method=method, false_reject=false_reject, seed=seed)
+    flags = {"encoder": encoder, "method": method, "false_reject": false_reject, "seed": seed}
+    settings = Config.read(config, unknown_label=unknown_label, **flags)
     options = ReadOptions(text=text, label=label, label_sep=label_sep, encoding=encoding, sheet=sheet)
     resources = Resources(workers=workers, gpus=gpus)
     arguments = data, name, settings, options, dev, unlabelled, engine.value, resources
@@ -76,19 +81,22 @@ def train(
     show_verdict(made)
 
 
-def show_training(made: "Registered") -> None:
+def show_training(made: "Registered", verb: str = "Trained") -> None:
     config, summary, n_classes = made.manifest.config, made.manifest.summary, len(made.manifest.classes)
-    say(f"Trained {made.ref}: {n_classes:,} classes, {config.method} on {config.encoder}.")
+    say(f"{verb} {made.ref}: {n_classes:,} classes, {config.method} on {config.encoder}.")
     counts = {
         "fitted": summary.n_fit,
         "held out": summary.n_held_out,
         "also scored by cross-fitting": summary.n_cross_fitted,
+        "examples of unknown": summary.n_unknown_examples,
         "skipped for lack of a text or label": summary.n_skipped,
     }
     say(f"Rows: {', '.join(f'{n:,} {what}' for what, n in counts.items() if n)}.")
     figure = "Exact match" if made.manifest.multi_label else "Accuracy"
     say(f"{figure} on rows not trained on, before rejection: {percent(summary.accuracy)}.")
-    say(f"Of those, called unknown: {percent(summary.rejected_share)} (asked: {config.false_reject:.1%}).")
+    rate = f"{percent(summary.rejected_share)} (asked: {config.false_reject:.1%})"
+    say(f"Of {'the real texts of its classes' if summary.n_traffic else 'those'}, called unknown: {rate}.")
+    show_routing(summary.routing, "real texts" if summary.n_traffic else "known texts")
     if summary.int8_disagreement is not None:
         path = "int8" if "int8" in made.manifest.paths else "float32"
         say(f"Scores in {path} on a CPU; int8 changed {percent(summary.int8_disagreement)} of decisions.")
@@ -97,6 +105,15 @@ def show_training(made: "Registered") -> None:
         named = [f"{label} ({summary.class_sizes[label]})" for label in unmeasured[:N_NAMED]]
         more = f" and {len(unmeasured) - N_NAMED:,} more" * (len(unmeasured) > N_NAMED)
         say(f"Not measurable, with no row to spare (rows fitted): {', '.join(named)}{more}.")
+
+
+def show_routing(routing: "Routing", whole: str) -> None:
+    answer = "not reachable"
+    if routing.share is not None:
+        answer = (
+            f"{routing.share:.1%} of {whole} (90% interval {percent(routing.low)} to {percent(routing.high)})"
+        )
+    say(f"Can be routed automatically at {routing.precision * 100:g}% precision: {answer}.")
 
 
 def show_weakest(classes: "list[ClassFigures]", n: int | None = N_WEAKEST) -> None:

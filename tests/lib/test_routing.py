@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+
+from shiwake.lib.errors import UserError
+from shiwake.lib.routing import least_confidence, measure_routing
+
+
+def calibrated(rng, n):
+    confidence = rng.beta(4, 0.6, n)
+    return confidence, rng.random(n) < confidence
+
+
+@given(seed=st.integers(0, 10_000), n=st.integers(0, 150), precision=st.sampled_from([0.8, 0.9, 0.95]))
+def test_the_cut_is_the_lowest_that_passes_a_binomial_test(seed, n, precision):
+    confidence, right = calibrated(np.random.default_rng(seed), n)
+    confidence = confidence.round(1)
+    taken = {cut: right[confidence >= cut] for cut in set(confidence)}
+    shown = [
+        cut for cut, r in taken.items() if binomtest(r.sum(), len(r), precision, "greater").pvalue <= 0.1
+    ]
+    assert least_confidence(confidence, right, precision) == min(shown, default=None)
+
+
+def test_fresh_rows_above_the_cut_have_the_precision():
+    rng = np.random.default_rng(0)
+    fresh, _ = calibrated(rng, 100_000)
+    cuts = [least_confidence(*calibrated(rng, 500), 0.95) for _ in range(200)]
+    assert np.mean([fresh[fresh >= cut].mean() >= 0.95 for cut in cuts]) >= 0.85
+
+
+def test_the_interval_narrows_with_more_rows_and_rejected_rows_are_never_routed():
+    def measure(n, accepted=1.0):
+        return measure_routing(*calibrated(np.random.default_rng(0), n), np.arange(n) < accepted * n, 0.95)
+
+    few, many = measure(300), measure(5000)
+    assert few.low < many.low < many.share < many.high
+    assert few.high - few.low > 2 * (many.high - many.low)
+    assert measure(5000, 0.5).share == pytest.approx(many.share / 2, abs=0.03)
+
+
+def test_too_few_rows_are_not_reachable_even_if_all_are_right():
+    shares = [
+        measure_routing(np.ones(n), np.ones(n, bool), np.ones(n, bool), 0.95).share for n in (0, 44, 45)
+    ]
+    assert shares == [None, None, 1]
+    with pytest.raises(UserError, match=r"such as 0\.95"):
+        least_confidence(np.ones(3), np.ones(3, bool), 95)
