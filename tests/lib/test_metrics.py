@@ -16,7 +16,7 @@ label_set = st.sets(st.sampled_from(CLASSES)).map(sorted)
 
 def measured(labels, given, novelties, multi_label=False):
     column = {"labels": pa.array(given, pa.list_(pa.string()))} if multi_label else {"nearest_label": given}
-    judged = Judged.of(CLASSES, labels, pa.table(column | {"novelty": novelties}))
+    judged = Judged.of(CLASSES, labels, pa.table(column | {"novelty": novelties, "confidence": [1.0] * len(labels)}))
     return measure(CLASSES, judged, THRESHOLD, multi_label=multi_label)
 
 
@@ -86,3 +86,15 @@ def test_rejecting_a_text_to_which_no_label_applies_is_a_mistake():
     found = measured([(), ()], [[], []], [0.0, 1.0], multi_label=True)
 
     assert (found.accuracy, found.exact_match, found.false_reject_rate) == (0.5, 1, 0.5)
+
+
+def test_the_calibration_error_is_the_mean_gap_over_scikit_learns_bins():
+    from sklearn.calibration import calibration_curve
+
+    rng = np.random.default_rng(0)
+    confidence = rng.random(1000)
+    right = rng.random(1000) < confidence**2
+    scored = {"nearest_label": np.where(right, "a", "b"), "novelty": np.zeros(1000), "confidence": confidence}
+    found = measure(CLASSES, Judged.of(CLASSES, [("a",)] * 1000, pa.table(scored)), 1, multi_label=False)
+    gaps = np.abs(np.subtract(*calibration_curve(right, confidence, n_bins=10)))
+    assert found.calibration_error == pytest.approx(gaps @ np.histogram(confidence, 10, (0, 1))[0] / 1000)
