@@ -1,7 +1,7 @@
 """A model with further labelled rows, its encoder left as it is: for `add` and `calibrate`."""
 
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -36,7 +36,13 @@ def with_rows(base: Model, data: Labelled, roles: Mapping[str, str]) -> Rows:
         raise UserError(NO_ROWS)
     if not base.multi_label and any(len(members) != 1 for members in labels):
         raise UserError("This model gives one label a text, and the data is multi-label. Train on such data.")
-    old_cleaned, given = list(map(cleaning.apply, old.texts)), dict(zip(cleaned, labels, strict=True))
+    old_cleaned, given = list(map(cleaning.apply, old.texts)), defaultdict(list)
+    for text, members in zip(cleaned, labels, strict=True):
+        given[text].append(members)
+    corrected = [
+        given[text][-1] if text in given and was not in given[text] else was
+        for text, was in zip(old_cleaned, old.labels, strict=True)
+    ]
     had = set(old_cleaned)
     new = [i for i, text in enumerate(cleaned) if text not in had]
     groups = group_duplicates(both := old_cleaned + [cleaned[i] for i in new])
@@ -44,17 +50,16 @@ def with_rows(base: Model, data: Labelled, roles: Mapping[str, str]) -> Rows:
         groups = number_distinct(both)
     rows = Rows(
         old.texts + [texts[i] for i in new],
-        [given.get(text, was) for text, was in zip(old_cleaned, old.labels, strict=True)]
-        + [labels[i] for i in new],
+        corrected + [labels[i] for i in new],
         np.append(old.held_out, np.zeros(len(new), bool)),
         groups,
     )
-    bound = {text for text, held in zip(old.texts, old.held_out, strict=True) if not held}
-    stays_held = set(old.texts) - bound
+    was_held = dict(zip(old.texts, old.held_out, strict=True))
     reviewed = {
         text: role
         for text in rows.texts
-        if (role := roles.get(text)) and text not in {TRAFFIC: bound, PICKED: stays_held}.get(role, [text])
+        if (role := roles.get(text, "")) in (PICKED, TRAFFIC)
+        and was_held.get(text) in (None, role == TRAFFIC)
     }
     rows = replace(rows, reviewed=dict(old.reviewed) | reviewed)
     sizes = Counter(labels[i] for i in new)

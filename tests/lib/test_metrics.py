@@ -16,7 +16,9 @@ label_set = st.sets(st.sampled_from(CLASSES)).map(sorted)
 
 def measured(labels, given, novelties, multi_label=False):
     column = {"labels": pa.array(given, pa.list_(pa.string()))} if multi_label else {"nearest_label": given}
-    judged = Judged.of(CLASSES, labels, pa.table(column | {"novelty": novelties, "confidence": [1.0] * len(labels)}))
+    judged = Judged.of(
+        CLASSES, labels, pa.table(column | {"novelty": novelties, "confidence": [1.0] * len(labels)})
+    )
     return measure(CLASSES, judged, THRESHOLD, multi_label=multi_label)
 
 
