@@ -39,7 +39,9 @@ def calibrate(source: str, ref: str, options: ReadOptions) -> tuple[Model, Regis
     labelled = Labelled.of(data.rows)
     is_reviewed = data.dataset == _dataset_of(ref) or {PICKED, TRAFFIC} & set(data.roles.values())
     pairs = [
-        row for row in zip(*labelled, strict=True) if not is_reviewed or data.roles.get(row[0]) == TRAFFIC
+        row
+        for row in zip(*labelled, strict=True)
+        if not is_reviewed or data.roles.get(row[0] or "") == TRAFFIC
     ]
     if not pairs:
         raise UserError(
