@@ -12,8 +12,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from common import DATA, RESULTS, machine, shiwake, write_csv
 
-from shiwake.lib.amending import amend, with_rows
+from shiwake.lib.amending import amend
 from shiwake.lib.model import Model
+from shiwake.lib.revising import with_rows
 from shiwake.lib.rows import Labelled
 from shiwake.lib.thresholds import conformal
 from shiwake.tasks.catalogue import load_public

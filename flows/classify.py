@@ -1,12 +1,14 @@
 """A dump into classes, or unknown."""
 
+from functools import partial
+
 from prefect import flow
 
 from shiwake.lib.errors import UserError
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.lib.tally import Tally
 from shiwake.tasks.alerts import alert_failure
-from shiwake.tasks.arrivals import find_arrivals, tick_off
+from shiwake.tasks.arrivals import find_arrivals
 from shiwake.tasks.engine import Engine
 from shiwake.tasks.jobs import hooks
 from shiwake.tasks.registry import open_model
@@ -52,16 +54,17 @@ def classify_new(prefix: str, model: str, out: str, options: ReadOptions | None 
         out: The folder for the results: a Parquet file for each dump, under the dump's name.
         options: Which columns to read.
     """
-    if not (arrivals := find_arrivals(prefix, out)):
+    arrivals, written, faults = find_arrivals(prefix, model, out), [], []
+    if not arrivals.files:
         return []
-    opened, faults = open_model(model), []
-    for arrival in arrivals:
+    opened, options = open_model(model), options or ReadOptions()
+    for file in arrivals.files:
         try:
-            classify_dump(arrival.uri, opened, arrival.out, options or ReadOptions(), model_name=model)
-            tick_off(arrival)
-        except UserError as error:  # one bad dump must not hold up those behind it, night after night
-            faults.append(f"{arrival.uri}: {error}")
+            job = partial(classify_dump, file.uri, opened, options=options, model_name=model)
+            written.append(arrivals.take(file, job))
+        except Exception as error:  # one bad dump must not hold up those behind it, night after night
+            faults.append(f"{file.uri}: {error}")
     if faults:
-        opening = f"{len(faults)} of {len(arrivals)} dumps failed. The next run tries them again."
+        opening = f"{len(faults)} of {len(arrivals.files)} dumps failed. The next run tries them again."
         raise UserError("\n".join([opening, *faults]))
-    return [arrival.out for arrival in arrivals]
+    return list(filter(None, written))

@@ -9,7 +9,7 @@ from shiwake.lib.resources import Resources
 from shiwake.tasks.alerts import alert_failure
 from shiwake.tasks.engine import Engine
 from shiwake.tasks.jobs import hooks
-from shiwake.tasks.retraining import announce, latest_data, settings_of
+from shiwake.tasks.retraining import announce, carry_over, latest_data, settings_of
 from shiwake.tasks.versions import Registered, made_from
 
 
@@ -27,15 +27,16 @@ def retrain(
     Args:
         dataset: A name given to `shiwake ingest`.
         name: The model.
-        config: Settings to train with. By default the champion's.
+        config: Changes to the champion's settings.
         force: Train even if nothing has changed.
         engine: auto takes Ray if RAY_ADDRESS is set.
         resources: The workers to train on.
     """
     refresh.fn(dataset)
-    pinned, sha256 = latest_data(dataset)
-    if not force and (same := made_from(name, sha256, config)):
+    carry_over(name, dataset)
+    (pinned, sha256), changes = latest_data(dataset), config.model_dump(exclude_unset=True) if config else {}
+    if not force and (same := made_from(name, sha256, changes)):
         return f"Nothing has changed since {same} was trained."
-    made = train.fn(pinned, name, config or settings_of(name), engine=engine, resources=resources)
+    made = train.fn(pinned, name, settings_of(name, changes), engine=engine, resources=resources)
     announce(made, pinned)
     return made

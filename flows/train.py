@@ -9,7 +9,7 @@ from shiwake.tasks.engine import Engine, trains_on_ray
 from shiwake.tasks.jobs import hooks
 from shiwake.tasks.tracking import recording
 from shiwake.tasks.training import check_data, log_plan, log_summary, plan_training, read_source, trained
-from shiwake.tasks.versions import Registered, champion_of, origin_of, register
+from shiwake.tasks.versions import Registered, champion_of, register
 
 
 @flow(**hooks())
@@ -33,4 +33,4 @@ def train(
         log_plan(run, plan, rows, dev_rows)
         with trained(plan, resources if on_ray else None) as folder:
             log_summary(run, folder)
-            return register(name, folder, run, rival, origin_of(rows.sha256, config), rows.dataset)
+            return register(name, folder, run, rival, rows.sha256, rows.dataset)

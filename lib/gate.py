@@ -10,10 +10,14 @@ from shiwake.lib.groups import group_duplicates, number_distinct
 from shiwake.lib.metrics import Flags, Judged, outranked
 from shiwake.lib.model import Model
 from shiwake.lib.rows import LabelSet, Rows
+from shiwake.lib.thresholds import conformal, rows_needed
 
 MARGIN = 0.01
 FEWEST_ROWS, FEWEST_UNKNOWN_ROWS = 30, 10
-_Z = 1.2816  # one-sided, 90%
+_FEWEST_CLASS_ROWS = 8
+# One-sided, 80%. At 90%, 500 rows let one version in six through that is five points worse, if the two
+# differ on as many rows as models tuned on small files do.
+_Z = 0.8416
 _LARGE_DROP = 0.1  # rows that cannot rule out a drop this large are too few to tell
 
 
@@ -31,8 +35,8 @@ class Change(NamedTuple):
     after: float
     standard_error: float
 
-    def bound(self, side: int) -> float:
-        return self.after - self.before + side * _Z * self.standard_error
+    def bound(self, z: float) -> float:
+        return self.after - self.before + z * self.standard_error
 
     def __str__(self) -> str:
         return f"{self.name} went from {self.before:.1%} to {self.after:.1%} on {self.n_rows} rows"
@@ -43,6 +47,9 @@ def compare(champion: Model, challenger: Model) -> Verdict:
         return Verdict(False, "one of the two is multi-label and the other is not")
     if lost := sorted(set(champion.classes) - set(challenger.classes)):
         return Verdict(False, f"it lacks {len(lost)} of the champion's classes: {', '.join(lost[:10])}")
+    had_sample, has_sample = (model.manifest.summary.n_traffic for model in (champion, challenger))
+    if challenger.config.on_traffic and had_sample and not has_sample:
+        return Verdict(False, "it lacks the sample of real traffic that the champion was calibrated on")
     texts, labels, is_old = _yardstick(champion, challenger)
     if not texts:
         return Verdict(False, "there are too few rows to tell: none that neither version fitted")
@@ -51,7 +58,12 @@ def compare(champion: Model, challenger: Model) -> Verdict:
     if challenger.multi_label:
         columns = np.isin(challenger.classes, champion.classes)
         after = after._replace(truth=after.truth[:, columns], chosen=after.chosen[:, columns])
-    return weigh(before, after, is_old)
+    verdict = weigh(before, after, is_old)
+    if verdict.passed and (silenced := _silenced(champion, before, challenger, after)):
+        return Verdict(
+            False, f"it rejects most texts of {', '.join(silenced[:10])}, which the champion accepts"
+        )
+    return verdict
 
 
 def weigh(before: Judged, after: Judged, is_old: Flags) -> Verdict:
@@ -75,11 +87,23 @@ def weigh(before: Judged, after: Judged, is_old: Flags) -> Verdict:
         error = math.hypot(first.standard_error, second.standard_error)
         changes.append(first._replace(n_rows=first.n_rows + second.n_rows, standard_error=error))
     for change in changes:
-        if change.bound(+1) < -MARGIN:
+        if change.bound(_Z) < -MARGIN:
             return Verdict(False, f"it is measurably worse: {change} that neither version fitted")
-    if known.sum() < FEWEST_ROWS or changes[0].bound(-1) < -_LARGE_DROP:
+    if known.sum() < FEWEST_ROWS or changes[0].bound(-1.28) < -_LARGE_DROP:
         return Verdict(False, f"there are too few rows to tell: {known.sum()} that neither version fitted")
     return Verdict(True, f"{changes[0]} that neither version fitted")
+
+
+def _silenced(champion: Model, before: Judged, challenger: Model, after: Judged) -> list[str]:
+    """As happens to a class whose texts are taken for examples of unknown. Accuracy does not show it."""
+    rate, sizes = min(champion.config.false_reject, challenger.config.false_reject), before.truth.sum(0)
+    if min(len(champion.held_out), len(challenger.held_out)) < rows_needed(rate):
+        return []
+    was, now = (
+        before.truth[side.novelty <= conformal(model.held_out, rate).novelty].sum(0) / sizes.clip(1)
+        for model, side in ((champion, before), (challenger, after))
+    )
+    return [champion.classes[i] for i in np.flatnonzero((sizes >= _FEWEST_CLASS_ROWS) & (was - now > 0.6))]
 
 
 def _paired(name: str, before: np.ndarray, after: np.ndarray) -> Change:

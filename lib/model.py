@@ -32,6 +32,7 @@ class Model:
         self.path = path or ("int8" if "int8" in self.manifest.paths and not self.on_gpu else "float32")
         self.calibration = self.manifest.paths[self.path]
         self.held_out = np.array(self.calibration.novelty)
+        self._left_out: set[str] = set()
         stamp = folder / saved.VERSION
         self.version = stamp.read_text(encoding="utf-8") if stamp.is_file() else None
 
@@ -54,7 +55,11 @@ class Model:
     def for_judging(self) -> "Model":
         """One in which an example of unknown does not find itself."""
         judge = Model(self.folder, path=self.path)
-        judge.embedder, judge.rule = self.embedder, self.rule.for_judging()
+        judge.embedder, judge.rule = self.embedder, self.rule
+        if self.rule.unknown is not None:
+            rows = self.rows
+            alike = np.flatnonzero(np.isin(rows.groups, rows.groups[rows.unknown_examples()]) & ~rows.known())
+            judge._left_out = {self.config.cleaning.apply(rows.texts[i]) for i in alike}
         return judge
 
     def predict(
@@ -80,7 +85,7 @@ class Model:
         classes, parts = pa.array(self.classes, pa.string()), []
         for chunk in chunks(cleaned):
             vectors, truncated = self.embedder.embed(chunk)
-            decided = self.rule.decide(vectors)
+            decided = self.rule.decide(vectors, np.array([text in self._left_out for text in chunk]))
             # A text with no known word is unknown, even if so many held-out texts were that they tie with it.
             beyond = np.maximum(decided.novelty, self.held_out.max(initial=-np.inf) + 1e-3)
             decided = decided._replace(novelty=np.where(vectors.any(1), decided.novelty, beyond))

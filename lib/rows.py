@@ -72,7 +72,7 @@ class Rows:
     labels: list[LabelSet]
     held_out: NDArray[np.bool_]
     groups: Ints  # equal for duplicates and near duplicates
-    reviewed: Mapping[str, str] = field(default_factory=dict)  # the texts whose role is PICKED or TRAFFIC
+    reviewed: Mapping[str, str] = field(default_factory=dict)  # roles from review, add or calibrate
 
     @property
     def classes(self) -> list[str]:

@@ -1,7 +1,6 @@
 """The decision rule: from a vector to a score for each class and a novelty."""
 
 from collections.abc import Sequence
-from copy import copy
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -18,7 +17,6 @@ from shiwake.lib.thresholds import Floats
 _SPARE = 10  # neighbours fetched beyond k, so that copies of one text are cut off in a fixed order
 _SPARE_SPREAD = 60  # and enough to find the further texts of a wide class
 _REACH = 0.2  # an example of unknown counts until it is this much further than the known texts
-_ITSELF = 0.02  # int8 puts a text up to this far from its own float32 vector
 _LOG_ODDS_A_DISTANCE = 16
 _TINY = 1e-300
 
@@ -72,33 +70,29 @@ class Rule:
         """
         self.rows, self.unknown, self.spreads = rows, unknown, spreads
         self._unknown = Index(unknown) if unknown is not None and len(unknown) else None
-        self._itself = -1.0  # the distance up to which an example of unknown is the text itself
         self.index, self.targets, self.head, self.options = Index(vectors, lists), targets, head, options
         self._set_sizes = np.bincount(targets.set_ids)
 
-    def for_judging(self) -> Self:
-        """One in which an example of unknown does not find itself."""
-        judge = copy(self)
-        judge._itself = _ITSELF
-        return judge
-
-    def decide(self, vectors: Vectors) -> Decided:
+    def decide(self, vectors: Vectors, is_example: NDArray[np.bool_] | bool = False) -> Decided:
+        """is_example marks the texts that are examples of unknown, and must not find themselves."""
         if self.head is None:
-            return self._vote(vectors)
+            return self._vote(vectors, is_example)
         logits = vectors.astype(np.float64) @ self.head[:-1] + self.head[-1]
         if self.targets.multi_label:
-            return Decided((1 + np.tanh(logits / 2)) / 2, self._vote(vectors).novelty)
+            return Decided((1 + np.tanh(logits / 2)) / 2, self._vote(vectors, is_example).novelty)
         scores = np.exp(logits - logits.max(1, keepdims=True))
         scores /= scores.sum(1, keepdims=True)
         if self.options.novelty == "distance":
-            return Decided(scores, self._vote(vectors).novelty)
+            return Decided(scores, self._vote(vectors, is_example).novelty)
         # As log odds, which rank alike and keep apart the many probabilities that are all but 1.
         ranked = np.sort(scores, axis=1)
         second = ranked[:, -2] if self.options.novelty == "margin" else 0
         sure, unsure = ranked[:, -1] - second, ranked[:, :-1].sum(1) + second
         novelty = np.log(unsure.clip(_TINY)) - np.log(sure.clip(_TINY))
         if self._unknown:
-            novelty += _LOG_ODDS_A_DISTANCE * self._pull(vectors, self._neighbours(vectors)[0].mean(1))
+            novelty += _LOG_ODDS_A_DISTANCE * self._pull(
+                vectors, self._neighbours(vectors)[0].mean(1), is_example
+            )
         return Decided(scores, novelty)
 
     def _neighbours(self, vectors: Vectors) -> tuple[Floats, Ints]:
@@ -114,15 +108,15 @@ class Rule:
         order = np.argsort(scaled, axis=1, kind="stable")[:, :k]
         return np.take_along_axis(scaled, order, 1), np.take_along_axis(sets, order, 1)
 
-    def _pull(self, vectors: Vectors, distance: Floats) -> Floats:
+    def _pull(self, vectors: Vectors, distance: Floats, is_example: NDArray[np.bool_] | bool) -> Floats:
         """Added novelty, where an example of unknown is nearer than the known texts, or nearly as near."""
         if self._unknown is None:
             return np.zeros(len(vectors))
         found = self._unknown.search(vectors, 2)[0]
-        nearest = np.where(found > self._itself, found, np.inf).min(1)
+        nearest = np.where(is_example, found[:, 1:].min(1, initial=np.inf), found[:, 0])
         return np.asarray((distance + _REACH - nearest).clip(0))
 
-    def _vote(self, vectors: Vectors) -> Decided:
+    def _vote(self, vectors: Vectors, is_example: NDArray[np.bool_] | bool) -> Decided:
         distances, sets = self._neighbours(vectors)
         rank = np.arange(sets.shape[1])
         if self.targets.multi_label:
@@ -138,7 +132,7 @@ class Rule:
         for i in rank:
             scores += votes[:, i, None] * self.targets.sets[sets[:, i]]
         distance = (distances * counted).sum(1) / counted.sum(1)
-        return Decided(scores.clip(max=1), distance + self._pull(vectors, distance))
+        return Decided(scores.clip(max=1), distance + self._pull(vectors, distance, is_example))
 
     def save(self, path: Path) -> None:
         arrays: dict[str, np.ndarray] = {"vectors": self.index.vectors, "rows": self.rows}

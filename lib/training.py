@@ -17,7 +17,7 @@ from shiwake.lib.plan import Plan
 from shiwake.lib.progress import Advance, Notice, listening, tell
 from shiwake.lib.roles import for_cross_fitting, spread_by_class
 from shiwake.lib.rows import Ints
-from shiwake.lib.rule import Decided, Rule, Targets
+from shiwake.lib.rule import Decided, Targets
 from shiwake.lib.thresholds import conformal, rows_needed
 from shiwake.lib.workers import is_first_worker
 
@@ -44,11 +44,12 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
 
     scored = rows.for_judging()
     held_out_texts = [plan.cleaned[i] for i in scored]
+    is_example = ~rows.known()[scored]
     parts: list[Decided] = []
     wordless: Flags = np.zeros(0, dtype=bool)
     if len(scored):
         vectors = embed_all(float32, held_out_texts, "Setting the threshold")
-        parts, wordless = [rule.for_judging().decide(vectors)], _is_blank(vectors)
+        parts, wordless = [rule.decide(vectors, is_example)], _is_blank(vectors)
     for positions, part, blank in folds:
         scored, parts, wordless = np.append(scored, positions), [*parts, part], np.append(wordless, blank)
     none = Decided(np.zeros((0, len(classes))), np.zeros(0))
@@ -63,7 +64,7 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
         ]
         export_int8(encoder_folder, sample[:_N_RANGE_TEXTS])
         int8 = Graph(encoder_folder / "int8.onnx")
-        quick = _decide(rule, int8, held_out_texts, "Checking int8")
+        quick = rule.decide(embed_all(int8, held_out_texts, "Checking int8"), is_example)
         paths["int8"] = held_out.calibrate(quick)
         # Known texts seldom come near the threshold, as a dump's do. Clipped ones stand in for those.
         clipped = [text[: max(1, 2 * len(text) // 3)] for text in sample]
@@ -71,7 +72,7 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
             np.concatenate(
                 [
                     _outcomes(part, paths[path], rate, plan.multi_label)
-                    for part in (known, _decide(rule, embedder, clipped, "Checking int8"))
+                    for part in (known, rule.decide(embed_all(embedder, clipped, "Checking int8")))
                 ]
             )
             for path, embedder, known in (("float32", float32, decided), ("int8", int8, quick))
@@ -110,10 +111,6 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
 
 def _is_blank(vectors: Vectors) -> Flags:
     return np.asarray(~vectors.any(1))
-
-
-def _decide(rule: Rule, embedder: Embedder, texts: list[str], stage: str) -> Decided:
-    return rule.for_judging().decide(embed_all(embedder, texts, stage))
 
 
 def _outcomes(

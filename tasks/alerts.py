@@ -1,5 +1,6 @@
 """Prefect events for what someone should hear of. deployments/automation.yaml passes them on."""
 
+import re
 from typing import Any
 
 from shiwake.tasks.step import flow_run_id
@@ -17,7 +18,9 @@ def alert_failure(flow: Any, flow_run: Any, state: Any) -> None:
     """A hook of a flow. After a crash it runs in the worker's process."""
     given = flow_run.parameters
     subject = given.get("name") or given.get("model") or given.get("dataset")
-    message = f"{flow.name} of {subject} {state.type.value.lower()} in run {flow_run.name}: {state.message}"
+    # The details may quote a file's cells, and stay in Prefect.
+    cause = re.split(r"[;\n]", state.message or "")[0].removeprefix("Flow run encountered an exception: ")
+    message = f"{flow.name} of {subject} {state.type.value.lower()} in run {flow_run.name}: {cause}"
     _emit(f"{flow.name}-failed", subject, message, {})
 
 

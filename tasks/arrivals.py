@@ -4,25 +4,42 @@ The ledger lies beside the results, so results may be moved away and any worker 
 """
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from shiwake.lib.errors import UserError
+from shiwake.tasks.registry import REFERENCE
 from shiwake.tasks.sources import NoFiles, find_files
 from shiwake.tasks.step import step
-from shiwake.tasks.storage import absolute, is_s3, read_bytes, sha256_of, store, write_bytes
+from shiwake.tasks.storage import File, absolute, is_s3, read_bytes, sha256_of, store, write_bytes
 
 LEDGER = "_classified.json"
 
 
+class Ledger(BaseModel):
+    prefix: str
+    model: str
+    dumps: dict[str, tuple[str, str]] = {}  # by its name under the prefix, a file's stamp and hash
+
+
 @dataclass(frozen=True)
-class Arrival:
-    uri: str
+class Arrivals:
     out: str
-    ledger: str
-    name: str
-    stamp: str
-    sha256: str
+    ledger: Ledger
+    files: list[File]  # new, or with another stamp than in the ledger; in the order of their names
+
+    def take(self, file: File, classify: Callable[[str], object]) -> str | None:
+        """Where classify was told to write; None for a file that was only touched, or restored."""
+        name, sha256 = file.uri.removeprefix(f"{self.ledger.prefix}/"), sha256_of(file.uri)
+        out = None if sha256 in self.ledger.dumps.get(name, ()) else f"{self.out}/{name}.parquet"
+        if out:
+            classify(out)
+        self.ledger.dumps[name] = file.stamp, sha256
+        write_bytes(f"{self.out}/{LEDGER}", json.dumps(self.ledger.model_dump()).encode())
+        return out
 
 
 def check_places(prefix: str, out: str) -> None:
@@ -34,35 +51,24 @@ def check_places(prefix: str, out: str) -> None:
 
 
 @step
-def find_arrivals(prefix: str, out: str) -> list[Arrival]:
-    """The files that are new, or whose content has changed, in the order of their names."""
+def find_arrivals(prefix: str, model: str, out: str) -> Arrivals:
     check_places(prefix, out)
-    prefix, out = absolute(prefix), absolute(out)
+    out, named = absolute(out), REFERENCE.fullmatch(model)
+    ledger = wanted = Ledger(prefix=absolute(prefix), model=named["name"] if named else model)
+    if store(uri := f"{out}/{LEDGER}").stat(uri):
+        try:
+            ledger = Ledger.model_validate(json.loads(read_bytes(uri)))
+        except ValueError:
+            raise UserError(
+                f"{uri} is damaged. Restore it, or delete it to classify every dump again."
+            ) from None
+    if (ledger.prefix, ledger.model) != (wanted.prefix, wanted.model):
+        raise UserError(
+            f"{out} is for {ledger.prefix}, as {ledger.model} sorts it. Give another folder for these."
+        )
     try:
-        files = find_files(f"{prefix}/")
+        files = find_files(f"{ledger.prefix}/")
     except NoFiles:
-        return []
-    uri = f"{out}/{LEDGER}"
-    ledger, arrivals = _read(uri), []
-    for file in files:
-        name = file.uri.removeprefix(f"{prefix}/")
-        stamp, sha256 = ledger.get(name, (None, None))
-        if stamp != file.stamp:
-            arrival = Arrival(file.uri, f"{out}/{name}.parquet", uri, name, file.stamp, sha256_of(file.uri))
-            if arrival.sha256 == sha256:  # touched, or restored from a backup
-                ledger[name] = [file.stamp, sha256]
-            else:
-                arrivals.append(arrival)
-    if ledger != _read(uri):
-        write_bytes(uri, json.dumps(ledger).encode())
-    return arrivals
-
-
-def tick_off(arrival: Arrival) -> None:
-    ledger = _read(arrival.ledger) | {arrival.name: [arrival.stamp, arrival.sha256]}
-    write_bytes(arrival.ledger, json.dumps(ledger).encode())
-
-
-def _read(uri: str) -> dict[str, list[str]]:
-    """Each dump's name under the prefix, with its stamp and hash."""
-    return dict(json.loads(read_bytes(uri))) if store(uri).stat(uri) else {}
+        files = []
+    stamps = {f"{ledger.prefix}/{name}": stamp for name, (stamp, _) in ledger.dumps.items()}
+    return Arrivals(out, ledger, [file for file in files if stamps.get(file.uri) != file.stamp])

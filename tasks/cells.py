@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from shiwake.lib.rows import Labelled
 
 MODEL, TESTED = "model", "tested"  # in an order's `made`
-_BAGS = ("tfidf", "fasttext")  # they train in less time than a Ray Train job takes to start
 
 
 @dataclass(frozen=True)
@@ -43,10 +42,11 @@ class Order:
 def place_order(
     folder: str, plan: "Plan", resources: Resources, test: "Labelled | None" = None, name: str = ""
 ) -> Order:
+    from shiwake.lib.encoders import BAGS
     from shiwake.lib.methods import find_method
 
     store(folder).create(f"{folder}/order", pickle.dumps((plan, test)))
-    is_bag = plan.config.encoder in _BAGS
+    is_bag = plan.config.encoder in BAGS  # done before a Ray Train job would have started
     needs_trainer = bool(plan.unlabelled or find_method(plan.config.method).loss) and not is_bag
     if not needs_trainer:
         gpus = 0 if is_bag and resources.gpus is None else resources.gpus

@@ -51,7 +51,7 @@ def connected() -> Iterator[None]:
     """For a job's own process: see jobs.py."""
     # Or a thread that outlives the block would start a head of its own, without the precautions above.
     os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
-    is_ours = os.environ.get("RAY_ADDRESS", "local") == "local"
+    is_ours = os.environ.get("RAY_ADDRESS", "") in ("", "local")
     environment = head_environment() if is_ours else {}
     os.environ.update(environment)
     options: dict[str, Any] = {"log_to_driver": False}

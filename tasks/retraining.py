@@ -1,13 +1,17 @@
 """The steps that only a retrain has: what to train on and with, and telling how it went."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from shiwake.lib.config import Config
+from shiwake.lib.protocols import merged
 from shiwake.tasks.alerts import alert
 from shiwake.tasks.datasets import REFERENCE, load_manifest, pin
-from shiwake.tasks.registry import open_model
+from shiwake.tasks.keeping import keep_reviewed
+from shiwake.tasks.registry import find_version, open_version
 from shiwake.tasks.step import flow_run_id, step
-from shiwake.tasks.versions import Registered, champion_of
+from shiwake.tasks.versions import DATASET, Registered, champion_of
 
 
 @step
@@ -20,9 +24,17 @@ def latest_data(dataset: str) -> tuple[str, str]:
 
 
 @step
-def settings_of(name: str) -> Config:
-    number = champion_of(name)
-    return open_model(f"{name}/{number}").config if number else Config()
+def carry_over(name: str, dataset: str) -> None:
+    """What `add` and `calibrate` gave the champion, if that went into another data set than this."""
+    stored = re.split("[/:]", dataset)[0]
+    if champion_of(name) and (version := find_version(name)).tags.get(DATASET) != stored:
+        keep_reviewed(stored, name, open_version(version))
+
+
+@step
+def settings_of(name: str, changes: Mapping[str, Any]) -> Config:
+    config = open_version(find_version(name)).config if champion_of(name) else Config()
+    return Config.parse(merged(config.model_dump(), changes))
 
 
 @step

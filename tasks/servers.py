@@ -64,9 +64,10 @@ def start_mlflow(port: int) -> subprocess.Popen[bytes]:
     client()  # builds the database
     command = [sys.executable, "-m", "mlflow", "server", "--workers", "1"]
     command += ["--host", HOST, "--port", str(port)]
-    command += ["--backend-store-uri", tracking_uri(), "--no-serve-artifacts"]
+    command += ["--no-serve-artifacts"]
     command += ["--default-artifact-root", home("mlflow", "artifacts").as_uri()]
     switches = {
+        "MLFLOW_BACKEND_STORE_URI": tracking_uri(),  # it may hold a password, and anyone can read a command
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # several more processes, for LLM tracing
         "MLFLOW_ENABLE_ASSISTANT_SANDBOX": "true",  # or the UI's assistant runs commands on the host
     }

@@ -80,7 +80,7 @@ class Run:
 
     def log_params(self, params: Mapping[str, Any]) -> None:
         """Nested settings get dotted names. Those left at None are left out."""
-        client().log_batch(self.id, params=[Param(key, str(value)) for key, value in _flat(params)])
+        client().log_batch(self.id, params=[Param(key, str(value)) for key, value in flat(params)])
 
     def log_metrics(self, metrics: Mapping[str, Any], step: int = 0) -> None:
         """Of the values that are numbers."""
@@ -129,9 +129,9 @@ def recording(
     client().set_terminated(run.id)
 
 
-def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in settings.items():
         if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{key}.")
+            yield from flat(value, f"{prefix}{key}.")
         elif value is not None:
             yield prefix + key, value

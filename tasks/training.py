@@ -15,7 +15,7 @@ from shiwake.lib.config import Config
 from shiwake.lib.plan import MAX_UNLABELLED, Plan, make_plan
 from shiwake.lib.progress import Notice, tell
 from shiwake.lib.resources import Resources
-from shiwake.lib.rows import HELD_OUT, Labelled
+from shiwake.lib.rows import HELD_OUT, TRAFFIC, Labelled
 from shiwake.lib.sorter import sample_texts
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.tasks.cells import MODEL, Order, carry_out, place_order
@@ -69,7 +69,8 @@ def plan_training(
     name: str, data: Source, dev: Source | None, unlabelled: str | None, options: ReadOptions, config: Config
 ) -> Plan:
     """A text keeps the role that the data set, or an earlier version of the model, gave it."""
-    roles = earlier_roles(name) | dict(data.roles)
+    earlier = earlier_roles(name)
+    roles = earlier | dict(data.roles) | {text: role for text, role in earlier.items() if role == TRAFFIC}
     if config.on_traffic is None:
         config = config.model_copy(update={"on_traffic": is_on_traffic(name)})
     texts = []

@@ -2,17 +2,18 @@
 
 import re
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from mlflow import MlflowException
 from mlflow.entities.model_registry import ModelVersion
 
 from shiwake.lib import saved
-from shiwake.lib.config import Config
 from shiwake.lib.errors import UserError
 from shiwake.lib.gate import Verdict, compare
 from shiwake.lib.model import Model
@@ -29,8 +30,7 @@ from shiwake.tasks.registry import (
     versions_of,
 )
 from shiwake.tasks.step import step
-from shiwake.tasks.storage import key_of
-from shiwake.tasks.tracking import Run, client
+from shiwake.tasks.tracking import Run, client, flat
 
 _FORMER, _N_FORMER = "shiwake.former_champions", 200  # a tag of the model: their numbers, the latest last
 _OURS, _ORIGIN, _GATE = "shiwake.format", "shiwake.origin", "gate"
@@ -67,6 +67,7 @@ def register(
     """The version appears once its files are whole, and is champion if it is the first or passes the gate.
 
     rival is the champion that the job began with, and the only one that the version may replace.
+    origin is the hash of the data, if the version was trained on it.
     """
     model, mlflow_ = Model(folder), client()
     logged, summary = log_model(run, model), model.manifest.summary
@@ -101,17 +102,15 @@ def register(
     return Registered(name, str(made.version), run.id, verdict, model.manifest)
 
 
-def origin_of(data_sha256: str, config: Config | None) -> str:
-    return f"{data_sha256} {key_of(config.model_dump()) if config else ''}"
-
-
 @step
-def made_from(name: str, data_sha256: str, config: Config | None) -> str | None:
-    """The last version that the gate judged, if it came from this data and, where given, these settings."""
+def made_from(name: str, data_sha256: str, settings: Mapping[str, Any]) -> str | None:
+    """The last version that the gate judged, if it came from this data and has these settings."""
     judged = [version for version in versions_of(name).values() if _ORIGIN in version.tags]
-    if judged and judged[-1].tags[_ORIGIN].startswith(origin_of(data_sha256, config)):
-        return f"{name}/{judged[-1].version}"
-    return None
+    if not judged or judged[-1].tags[_ORIGIN] != data_sha256:
+        return None
+    params = client().get_run(str(judged[-1].run_id)).data.params if settings else {}
+    is_same = all(value == "auto" or params.get(key) == str(value) for key, value in flat(settings))
+    return f"{name}/{judged[-1].version}" if is_same else None
 
 
 def champion_of(name: str) -> str | None:

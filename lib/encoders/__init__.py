@@ -22,6 +22,7 @@ ENCODERS = {
     "han": "shiwake.lib.encoders.han:Han",
     "tfidf": "shiwake.lib.encoders.tfidf:TfIdf",
 }
+BAGS = ("tfidf", "fasttext")  # they train in seconds
 
 
 def resolve_name(name: str, texts: Sequence[str]) -> str:

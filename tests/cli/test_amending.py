@@ -6,7 +6,7 @@ import pytest
 import shiwake
 from shiwake.lib.errors import UserError
 from shiwake.lib.evaluation import evaluate
-from shiwake.lib.rows import Labelled
+from shiwake.lib.rows import NO_CLASS, Labelled
 from tests import tiny
 from tests.commands import run, write_labelled
 
@@ -40,13 +40,11 @@ def test_ten_examples_become_a_class_with_the_same_encoder_and_outlive_a_retrain
     weights = [(model.folder / "encoder" / "model.safetensors").read_bytes() for model in (old, new)]
     assert weights[0] == weights[1]
     assert set(new.manifest.paths) == set(old.manifest.paths)
-    assert (new.predict(receipts(100, 1).texts)["nearest_label"] == "領収書").mean() > 0.9
-    if method == "adacos":
-        assert (new.predict(receipts(100, 1).texts)["label"] == "領収書").mean() > 0.7
-        assert evaluate(new, tiny.labelled(200, seed=2)).false_reject_rate < 0.12
-        assert evaluate(new, tiny.labelled(100, ["weather"])).unknown_recall > 0.9
-        assert "m/3 is the champion" in run("retrain", "m", "--name", "m")
-        assert shiwake.load("m").manifest.summary.class_sizes["領収書"] == 10
+    assert (new.predict(receipts(100, 1).texts)["label"] == "領収書").mean() > 0.7
+    assert evaluate(new, tiny.labelled(200, seed=2)).false_reject_rate < 0.12
+    assert evaluate(new, tiny.labelled(100, ["weather"])).unknown_recall > 0.9
+    assert "m/3 is the champion" in run("retrain", "m", "--name", "m")
+    assert shiwake.load("m").manifest.summary.class_sizes["領収書"] == 10
 
 
 def test_a_correction_replaces_the_label_and_the_same_rows_again_are_refused(train, write):
@@ -55,7 +53,13 @@ def test_a_correction_replaces_the_label_and_the_same_rows_again_are_refused(tra
     text = before.texts[before.held_out.argmin()]
     run("add", write("fix", Labelled([text], ["login"])), "--model", "m")
     after = shiwake.load("m/2").rows
-    assert (after.roles, after.labels[after.texts.index(text)]) == (before.roles, ("login",))
+    assert (after.held_out.tolist(), after.labels[after.texts.index(text)]) == (
+        before.held_out.tolist(),
+        ("login",),
+    )
+    run("retrain", "m", "--name", "m")
+    retrained = shiwake.load("m/3").rows
+    assert [x for t, x in zip(retrained.texts, retrained.labels, strict=True) if t == text] == [("login",)]
     with pytest.raises(UserError, match="already has every row"):
         run("add", write("fix", Labelled([text], ["login"])), "--model", "m/2")
     with pytest.raises(UserError, match="needs NAME, NAME@alias or NAME/3"):
@@ -64,7 +68,7 @@ def test_a_correction_replaces_the_label_and_the_same_rows_again_are_refused(tra
 
 def test_a_small_cross_fitted_model_takes_a_class_and_keeps_its_scores(train, write):
     train("--method", "frozen", data=tiny.labelled(10))
-    assert "not measurable" in run("add", write("new", receipts(10, 0)), "--model", "m")
+    assert "not measurable" in run("add", write("new", receipts(100, 0)), "--model", "m")
     old, new = shiwake.load("m/1"), shiwake.load("m/2")
     assert (len(new.classes), new.held_out.tolist()) == (4, old.held_out.tolist())
 
@@ -95,7 +99,9 @@ def test_too_small_a_sample_is_refused_and_fitted_texts_do_not_count(train, writ
         for text, (label,), held in zip(rows.texts, rows.labels, rows.held_out, strict=True)
         if not held
     ]
-    with pytest.raises(UserError, match=r"takes 19 real texts .* there are 0\. Label a larger sample"):
+    with pytest.raises(
+        UserError, match=r"takes 19 randomly drawn texts .* there are 0\. Label a larger sample"
+    ):
         run("calibrate", write("sample", Labelled(*zip(*fitted, strict=True))), "--model", "m")
 
 
@@ -143,3 +149,59 @@ def test_routing_at_a_precision_is_answered_and_marked(train, write, tmp_path):
     assert "precision: not reachable" in run(
         "evaluate", tmp_path / "test.csv", "--model", "m", "--precision", 0.9999
     )
+
+
+@pytest.mark.parametrize(
+    ("typed", "outcome"), [("ＲＥＦＵＮＤ", "is the champion"), ("refnud", "most texts of refund")]
+)
+def test_a_misspelt_class_in_a_sample_does_not_switch_it_off(train, write, typed, outcome):
+    train("--method", "frozen")
+    sample = tiny.labelled(60, seed=1, names=[typed, "delivery", "login"])
+    assert outcome in run("calibrate", write("sample", sample), "--model", "m")
+    assert evaluate(shiwake.load("m"), tiny.labelled(100, ["refund"], seed=2)).false_reject_rate < 0.15
+
+
+def test_calibrating_changes_no_fitted_row(train, write):
+    train("--method", "softmax")
+    rows, sample = shiwake.load("m").rows, tiny.labelled(20, [*tiny.KNOWN, "weather"], seed=1)
+    sample = Labelled([*sample.texts, rows.texts[rows.held_out.argmin()]], [*sample.labels, "weather"])
+    run("calibrate", write("sample", sample), "--model", "m")
+    assert (shiwake.load("m/2").classes, shiwake.load("m/2").rule.head is None) == (sorted(tiny.KNOWN), False)
+
+
+def test_examples_of_unknown_become_a_class_when_they_are_named(train, write):
+    data, new = tiny.labelled(100), receipts(10, 0)
+    train("--method", "frozen", data=Labelled(data.texts + new.texts, data.labels + [NO_CLASS] * 10))
+    assert "New classes (texts): 領収書 (10)." in run("add", write("new", new), "--model", "m")
+    assert "m/3 is the champion" in run("retrain", "m", "--name", "m")
+
+
+@pytest.mark.parametrize("dataset", ["m", "another"])
+def test_whichever_data_set_is_retrained_gets_the_rows_and_keeps_their_roles(train, write, tmp_path, dataset):
+    train("--method", "frozen")
+    run(
+        "ingest",
+        tmp_path / "labelled.csv" if dataset != "m" else write("few", tiny.labelled(2, seed=7)),
+        "--name",
+        dataset,
+    )
+    run("add", write("new", receipts(10, 0)), "--model", "m", "--label-sep", ";")
+    run("calibrate", write("sample", tiny.labelled(20, seed=1)), "--model", "m")
+    assert "m/4 is the champion" in run("retrain", dataset, "--name", "m")
+    model = shiwake.load("m")
+    assert (len(model.rows.texts), model.manifest.summary.n_traffic) == (376 if dataset == "m" else 370, 60)
+
+
+def test_an_encoder_with_a_fixed_vocabulary_takes_no_new_class(write):
+    run(
+        "train",
+        write("labelled", tiny.labelled(50)),
+        "--name",
+        "m",
+        "--encoder",
+        "tfidf",
+        "--method",
+        "frozen",
+    )
+    with pytest.raises(UserError, match="For a new class, train again"):
+        run("add", write("new", receipts(10, 0)), "--model", "m")

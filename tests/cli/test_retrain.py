@@ -43,12 +43,13 @@ def test_good_data_is_promoted_scrambled_data_refused_and_a_rollback_stands(inbo
     assert shiwake.load("m").version == "1"
 
 
-def test_force_and_other_settings_train_on_unchanged_data(inbox, tmp_path, tiny_encoder):
+def test_force_and_other_settings_train_on_unchanged_data(inbox, tmp_path):
     assert "Trained m/2" in retrain("--force")
-    (tmp_path / "k.yaml").write_text(f"{{encoder: {tiny_encoder}, method: frozen, decision: {{k: 3}}}}")
+    (tmp_path / "k.yaml").write_text("decision: {k: 3}")
     assert "Trained m/3" in retrain("--config", tmp_path / "k.yaml")
     assert "Nothing has changed" in retrain("--config", tmp_path / "k.yaml")
     assert shiwake.load("m/3").config.decision.k == 3
+    assert shiwake.load("m/3").config.false_reject == 0.1
 
 
 def test_a_source_is_read_again_as_it_was_first_and_may_go_away(inbox, tmp_path, monkeypatch):
@@ -123,6 +124,8 @@ def test_each_dump_is_classified_once_and_a_bad_one_holds_up_no_other(tiny_model
     assert len(pd.read_parquet(out / "b.csv.parquet")) == 9
     write_labelled(dumps / "a.csv", tiny.labelled(1))
     assert [night(), night()] == [["a.csv.parquet"], []]
+    with pytest.raises(UserError, match="Give another folder"):
+        classify_new.fn(str(dumps), "another", str(out))
     with pytest.raises(UserError, match="overlap"):
         classify_new.fn(str(dumps), "m", str(dumps / "sorted"))
 

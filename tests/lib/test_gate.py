@@ -14,16 +14,20 @@ def judged(right, novelty=None, is_unknown=None):
     return Judged(truth, is_unknown, chosen, np.zeros(n) if novelty is None else novelty, np.ones(n))
 
 
-def retrains(rng, drop, n=500):
+def retrains(rng, drop, n=500, doubtful=0.1):
     """Two models of 88% accuracy, less drop for the second, that agree on the easy rows and the hopeless."""
-    chance = rng.choice([1, 0.5, 0], n, p=[0.83, 0.1, 0.07])
+    chance = rng.choice([1, 0.5, 0], n, p=[0.88 - doubtful / 2, doubtful, 0.12 - doubtful / 2])
     return rng.random(n) < chance, rng.random(n) < chance * (1 - drop / 0.88)
 
 
 @pytest.mark.parametrize(("drop", "least", "most"), [(0, 0.9, 1), (0.05, 0, 0.1)])
-def test_equal_retrains_pass_and_those_five_points_worse_do_not(drop, least, most):
+@pytest.mark.parametrize("doubtful", [0.1, 0.24])
+def test_equal_retrains_pass_and_those_five_points_worse_do_not(drop, least, most, doubtful):
     rng = np.random.default_rng(0)
-    verdicts = [weigh(*map(judged, retrains(rng, drop)), np.ones(500, bool)).passed for _ in range(1000)]
+    verdicts = [
+        weigh(*map(judged, retrains(rng, drop, doubtful=doubtful)), np.ones(500, bool)).passed
+        for _ in range(1000)
+    ]
     assert least <= np.mean(verdicts) <= most
 
 
@@ -32,8 +36,8 @@ def test_the_verdict_is_that_of_a_paired_test_with_a_margin_of_one_point():
     for _ in range(200):
         before, after = retrains(rng, 0.025)
         p = ttest_rel(after + 0.01, before.astype(float), alternative="less").pvalue
-        if abs(p - 0.1) > 0.002:  # the t and normal distributions differ this little
-            assert weigh(judged(before), judged(after), np.ones(500, bool)).passed == (p > 0.1)
+        if abs(p - 0.2) > 0.002:  # the t and normal distributions differ this little
+            assert weigh(judged(before), judged(after), np.ones(500, bool)).passed == (p > 0.2)
 
 
 def test_a_lower_auroc_is_refused_at_equal_accuracy():

@@ -67,4 +67,4 @@ def test_an_example_of_unknown_is_judged_without_itself():
     targets = Targets.of([("a",)] * 5, ["a"], False)
     rule = Rule(vectors, np.arange(5), targets, None, Decision(), None, unknown)
     assert rule.decide(unknown).novelty == pytest.approx([2.2, 2.2])
-    assert rule.for_judging().decide(unknown).novelty == pytest.approx([1.2, 1.2])
+    assert rule.decide(unknown, np.array([True, False])).novelty == pytest.approx([1.2, 2.2])

@@ -61,7 +61,7 @@ def calibrate(
 
     options = ReadOptions(text=text, label=label, label_sep=label_sep, encoding=encoding, sheet=sheet)
     with showing_progress():
-        _, made = amending.calibrate(data, model, options)
+        made = amending.calibrate(data, model, options)
     show_training(made, "Calibrated")
     show_verdict(made)
 

@@ -13,9 +13,7 @@ from shiwake.lib.errors import UserError
 
 Dataset = Annotated[str, typer.Argument(help="A name given to `shiwake ingest`.")]
 Name = Annotated[str, typer.Option(help="The model.")]
-ConfigFile = Annotated[
-    Path | None, typer.Option(help="A YAML file of settings to train with.", show_default="the champion's")
-]
+ConfigFile = Annotated[Path | None, typer.Option(help="A YAML file of changes to the champion's settings.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")]
 
 
@@ -83,7 +81,7 @@ def deploy(
     encoding: Encoding = None,
     sheet: Sheet = None,
 ) -> None:
-    """Schedule ingestion, retraining and the classification of new dumps. Running it again changes them."""
+    """Schedule ingestion, retraining and new dumps, in place of what this command scheduled before."""
     from shiwake.flows.run import running_server
     from shiwake.lib.config import Config
     from shiwake.lib.tables.options import ReadOptions
@@ -126,4 +124,4 @@ def deploy(
     ]
     show_table(("Deployment", "Schedule", "Next run", "In UTC"), rows)
     if not webhook:
-        say("To hear of a refused or failed run, deploy with --webhook URL.")
+        say("To hear of a refused or failed run, run this whole command again with --webhook URL.")
