@@ -21,6 +21,7 @@ import pyarrow.parquet as pq
 from common import DATA, RESULTS, machine
 from sklearn.metrics import adjusted_rand_score, f1_score
 
+from shiwake.lib.amending import revised_rule
 from shiwake.lib.cleaning import Cleaning
 from shiwake.lib.clusters import NOISE
 from shiwake.lib.config import Config
@@ -34,7 +35,8 @@ from shiwake.lib.model import Model
 from shiwake.lib.plan import make_plan
 from shiwake.lib.results import read_schema, with_status
 from shiwake.lib.review import RANDOM, choose_rows
-from shiwake.lib.rows import Labelled, Rows
+from shiwake.lib.revising import with_rows
+from shiwake.lib.rows import PICKED, TRAFFIC, Labelled
 from shiwake.lib.rule import Rule, Targets
 from shiwake.lib.sorter import Sorter
 from shiwake.lib.thresholds import conformal
@@ -192,14 +194,18 @@ def indexed(model, rows):
 
 
 def macro_f1(model, answers, scored):
-    """Over all the data set's classes, with the answers (text, label, held out) added to the index."""
-    texts, labels, held_out = zip(*answers, strict=True) if answers else ((), (), ())
-    old = model.rows
-    held = np.r_[old.held_out, held_out].astype(bool)
-    groups = np.r_[old.groups, len(old.texts) + np.arange(len(texts))]
-    rows = Rows([*old.texts, *texts], [*old.labels, *zip(labels)], held, groups)
-    rule = indexed(model, rows)
-    known = rule.decide(embed_texts(model, [rows.texts[i] for i in rows.for_calibration()])).novelty
+    """Over all the data set's classes, with the answers (text, label, role) taken as `add` takes them."""
+
+    def embed(positions):
+        texts = [rows.texts[i] for i in positions]
+        return unit(embed_texts(model, texts)) if texts else model.rule.index.vectors[:0]
+
+    rows = model.rows
+    if answers:
+        texts, labels, roles = zip(*answers, strict=True)
+        rows = with_rows(model, Labelled(texts, labels), dict(zip(texts, roles, strict=True)))
+    rule = revised_rule(model, rows, embed, held_out := embed(rows.for_calibration()))
+    known = rule.decide(held_out).novelty
     decided = rule.decide(embed_texts(model, [text for text, _ in scored]))
     is_known = decided.novelty <= conformal(np.sort(known), model.config.false_reject).novelty
     given, truth = (
@@ -218,8 +224,8 @@ def review(data, seed, wanted):
     before = macro_f1(model, [], scored)
     for draw in range(5):
         asked = choose_rows([results], model, 300, seed=draw).asked
-        picked = [(*dump[row["row"]], why == RANDOM) for why, row in asked]
-        drawn = [(*row, False) for row in random.Random(draw).sample(dump, 300)]
+        picked = [(*dump[row["row"]], TRAFFIC if why == RANDOM else PICKED) for why, row in asked]
+        drawn = [(*row, PICKED) for row in random.Random(draw).sample(dump, 300)]
         for name, answers in ("review", picked), ("random", drawn):
             yield name, {"macro-F1 before": before, "gain": macro_f1(model, answers, scored) - before}
 

@@ -2,6 +2,7 @@
 
 import shutil
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -27,45 +28,21 @@ def amend(base: Model, rows: Rows, config: Config, folder: Path) -> None:
     """rows begins with the base's own."""
     models = {way: base if way == base.path else Model(base.folder, path=way) for way in base.manifest.paths}
     held_out, classes = HeldOut(rows, rows.for_judging(), config, base.multi_label), rows.classes
-    # A small file's scores came from cross-fitting, which cannot be repeated without training.
-    can_rescore = held_out.known.sum() >= max(1, rows_needed(config.false_reject))
-    was_fitted = np.flatnonzero(~base.rows.held_out)
-    kept, new = ~rows.held_out[base.rule.rows], np.setdiff1d(np.flatnonzero(~rows.held_out), was_fitted)
-    indexed = np.append(base.rule.rows[kept], new)
-    fitted = [rows.labels[i] for i in indexed]
-    is_same = fitted == [base.rows.labels[i] for i in base.rule.rows]
     if config.encoder in BAGS and classes != base.classes:
         raise UserError(
             f"{config.encoder} reads only the words it was trained on. For a new class, train again."
         )
-    if base.rule.head is not None and not is_same:
-        if not can_rescore:
-            raise UserError("This model holds out too few rows to be changed without training. Train again.")
-        tell(
-            Notice(
-                "The linear head knows nothing of these rows, so neighbours decide until the next training."
-            )
-        )
 
-    def embed(positions: Ints, stage: str, path: str = "float32") -> Vectors:
+    def embed(positions: Ints, way: str = "float32") -> Vectors:
         texts = [config.cleaning.apply(rows.texts[i]) for i in positions]
-        return unit(embed_all(models[path].embedder, texts, stage)) if texts else base.rule.index.vectors[:0]
-
-    vectors = np.vstack([base.rule.index.vectors[kept], embed(new, "Indexing")])
-    targets = Targets.of(fitted, classes, base.multi_label)
-    scored = {way: embed(held_out.positions, "Setting the threshold", way) for way in models if can_rescore}
-    if is_same:
-        head, lists, spreads = base.rule.head, base.rule.index.lists, base.rule.spreads
-    else:
-        usual = (
-            _distances(base.rule.index, scored["float32"][held_out.known], config)
-            if scored
-            else base.held_out
+        return (
+            unit(embed_all(models[way].embedder, texts, "Encoding")) if texts else base.rule.index.vectors[:0]
         )
-        head, lists = None, make_lists(vectors, config.seed)
-        spreads = _spreads(base, vectors, targets, classes, usual)
-    unknown = embed(rows.unknown_examples(), "Indexing") if scored else base.rule.unknown
-    rule = Rule(vectors, indexed, targets, head, config.decision, lists, unknown, spreads)
+
+    # A small file's scores came from cross-fitting, which cannot be repeated without training.
+    can_rescore = held_out.known.sum() >= max(1, rows_needed(config.false_reject))
+    scored = {way: embed(held_out.positions, way) for way in models if can_rescore}
+    rule = revised_rule(base, rows, embed, scored["float32"][held_out.known] if scored else None)
 
     paths, summary = base.manifest.paths, base.manifest.summary
     if scored:
@@ -84,6 +61,31 @@ def amend(base: Model, rows: Rows, config: Config, folder: Path) -> None:
     saved.seal(
         folder, config=config, classes=classes, multi_label=base.multi_label, paths=paths, summary=summary
     )
+
+
+def revised_rule(base: Model, rows: Rows, embed: Callable[[Ints], Vectors], held_out: Vectors | None) -> Rule:
+    """held_out has the known held-out rows' vectors, if the threshold is going to be set again."""
+    old, config, was_fitted = base.rule, base.config, np.flatnonzero(~base.rows.held_out)
+    kept, new = ~rows.held_out[old.rows], np.setdiff1d(np.flatnonzero(~rows.held_out), was_fitted)
+    indexed, vectors = np.append(old.rows[kept], new), np.vstack([old.index.vectors[kept], embed(new)])
+    fitted = [rows.labels[i] for i in indexed]
+    targets = Targets.of(fitted, rows.classes, base.multi_label)
+    unknown = old.unknown if held_out is None else embed(rows.unknown_examples())
+    if fitted == [base.rows.labels[i] for i in old.rows]:
+        return Rule(
+            vectors, indexed, targets, old.head, config.decision, old.index.lists, unknown, old.spreads
+        )
+    if old.head is not None:
+        if held_out is None:
+            raise UserError("This model holds out too few rows to be changed without training. Train again.")
+        tell(
+            Notice(
+                "The linear head knows nothing of these rows, so neighbours decide until the next training."
+            )
+        )
+    usual = base.held_out if held_out is None else _distances(old.index, held_out, config)
+    lists, spreads = make_lists(vectors, config.seed), _spreads(base, vectors, targets, rows.classes, usual)
+    return Rule(vectors, indexed, targets, None, config.decision, lists, unknown, spreads)
 
 
 def _spreads(
