@@ -3,6 +3,7 @@
 import json
 
 import pandas as pd
+import pytest
 
 import shiwake
 from shiwake.lib.evaluation import evaluate
@@ -17,7 +18,10 @@ def traffic(n_each, seed):
     return tiny.messy(tiny.labelled(n_each, tiny.TOPICS, seed, [*tiny.KNOWN, "領収書", NO_CLASS]), seed)
 
 
-def test_the_added_class_and_the_calibration_outlive_the_weekly_retrain(tmp_path, tiny_encoder, monkeypatch):
+@pytest.mark.parametrize("answers_in", ["enquiries", "review.xlsx"])
+def test_the_added_class_and_the_calibration_outlive_the_weekly_retrain(
+    tmp_path, tiny_encoder, monkeypatch, answers_in
+):
     monkeypatch.chdir(tmp_path)
 
     write_labelled(tmp_path / "labelled" / "1.csv", tiny.labelled(150))
@@ -37,8 +41,8 @@ def test_the_added_class_and_the_calibration_outlive_the_weekly_retrain(tmp_path
 
     edit(fill(tmp_path / "review.xlsx", lambda row: answers[row["text"]]), lambda rows: rows[::-1])
     assert "Estimated error rate" in run("ingest", "review.xlsx", "--name", "enquiries")
-    assert "New classes (texts): 領収書" in run("add", "review.xlsx", "--model", "support")
-    assert "support/3 is the champion" in run("calibrate", "review.xlsx", "--model", "support")
+    assert "New classes (texts): 領収書" in run("add", answers_in, "--model", "support")
+    assert "support/3 is the champion" in run("calibrate", answers_in, "--model", "support")
 
     write_labelled(tmp_path / "labelled" / "2.csv", tiny.labelled(20, seed=3))
     assert "support/4 is the champion" in run("retrain", "enquiries", "--name", "support")
