@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 from shiwake.lib.encoders import MULTILINGUAL
 from shiwake.lib.quiet import SILENT
 from shiwake.tasks.hub import fetch_encoder
-from tests.commands import SHIWAKE
+from tests import tiny
+from tests.commands import SHIWAKE, write_labelled
 from tests.system.processes import started_with
 
 ADDRESS = re.compile(r'inet_addr\("(.+?)"\)|inet_pton\(AF_INET6, "(.+?)"')
@@ -71,3 +72,14 @@ def test_the_demo_load_and_the_mlflow_model_stay_on_loopback(tmp_path, state_fol
         "known unknown\n",
         [],
     )
+
+
+def test_the_services_of_up_stay_on_loopback(tmp_path, state_folder):
+    data = write_labelled(tmp_path / "labelled.csv", tiny.labelled())
+    script = '"$0" up && "$0" ingest "$1" --name d && "$0" deploy d --name m; "$0" down'
+    said, outside = traced(tmp_path / "trace", "sh", "-c", script, SHIWAKE, data)
+    assert outside == []
+    assert "MLflow   http://127.0.0.1:5000" in said
+    assert "retrain/m" in said
+    assert "Stopped: worker, ray, prefect, mlflow." in said
+    assert started_with(state_folder) == []
