@@ -26,7 +26,7 @@ _KNOWN_QUANTILE = 0.925  # a lower one finds more of an added class, at the cost
 
 def amend(base: Model, rows: Rows, config: Config, folder: Path) -> None:
     """rows begins with the base's own."""
-    models = {way: base if way == base.path else Model(base.folder, path=way) for way in base.manifest.paths}
+    models = {way: Model(base.folder, path=way).for_judging() for way in base.manifest.paths}
     held_out, classes = HeldOut(rows, rows.for_judging(), config, base.multi_label), rows.classes
     if config.encoder in BAGS and classes != base.classes:
         raise UserError(
@@ -35,9 +35,7 @@ def amend(base: Model, rows: Rows, config: Config, folder: Path) -> None:
 
     def embed(positions: Ints, way: str = "float32") -> Vectors:
         texts = [config.cleaning.apply(rows.texts[i]) for i in positions]
-        return (
-            unit(embed_all(models[way].embedder, texts, "Encoding")) if texts else base.rule.index.vectors[:0]
-        )
+        return embed_all(models[way].embedder, texts, "Encoding") if texts else base.rule.index.vectors[:0]
 
     # A small file's scores came from cross-fitting, which cannot be repeated without training.
     can_rescore = held_out.known.sum() >= max(1, rows_needed(config.false_reject))
@@ -56,6 +54,7 @@ def amend(base: Model, rows: Rows, config: Config, folder: Path) -> None:
             update={"n_fit": int((~rows.held_out).sum()), "class_sizes": dict(sizes)}
         )
     shutil.copytree(base.folder / saved.ENCODER, folder / saved.ENCODER)
+    saved.save_held_out(folder, held_out.positions, scored)
     rule.save(folder / saved.INDEX)
     rows.save(folder / saved.ROWS)
     saved.seal(
@@ -67,10 +66,10 @@ def revised_rule(base: Model, rows: Rows, embed: Callable[[Ints], Vectors], held
     """held_out has the known held-out rows' vectors, if the threshold is going to be set again."""
     old, config, was_fitted = base.rule, base.config, np.flatnonzero(~base.rows.held_out)
     kept, new = ~rows.held_out[old.rows], np.setdiff1d(np.flatnonzero(~rows.held_out), was_fitted)
-    indexed, vectors = np.append(old.rows[kept], new), np.vstack([old.index.vectors[kept], embed(new)])
+    indexed, vectors = np.append(old.rows[kept], new), np.vstack([old.index.vectors[kept], unit(embed(new))])
     fitted = [rows.labels[i] for i in indexed]
     targets = Targets.of(fitted, rows.classes, base.multi_label)
-    unknown = old.unknown if held_out is None else embed(rows.unknown_examples())
+    unknown = old.unknown if held_out is None else unit(embed(rows.unknown_examples()))
     if fitted == [base.rows.labels[i] for i in old.rows]:
         return Rule(
             vectors, indexed, targets, old.head, config.decision, old.index.lists, unknown, old.spreads

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+from safetensors.numpy import load_file
 
 from shiwake.lib import saved
 from shiwake.lib.encoders import encoder_class
 from shiwake.lib.encoders.graph import Graph
-from shiwake.lib.encoders.tokens import Embedder, chunks
+from shiwake.lib.encoders.tokens import Embedder, Remembering, chunks
 from shiwake.lib.index import has_gpu
 from shiwake.lib.rows import Rows
 from shiwake.lib.rule import Rule
@@ -53,9 +54,13 @@ class Model:
         return Rows.load(self.folder / saved.ROWS)
 
     def for_judging(self) -> "Model":
-        """One in which an example of unknown does not find itself."""
+        """One that has the held-out rows' vectors, and where an example of unknown does not find itself."""
         judge = Model(self.folder, path=self.path)
         judge.embedder, judge.rule = self.embedder, self.rule
+        if saved.HELD_OUT in self.manifest.file_sizes:
+            stored = load_file(self.folder / saved.HELD_OUT)
+            texts = [self.config.cleaning.apply(self.rows.texts[i]) for i in stored["rows"]]
+            judge.embedder = Remembering(self.embedder, dict(zip(texts, stored[self.path], strict=True)))
         if self.rule.unknown is not None:
             rows = self.rows
             alike = np.flatnonzero(np.isin(rows.groups, rows.groups[rows.unknown_examples()]) & ~rows.known())

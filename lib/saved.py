@@ -1,20 +1,25 @@
 """The format of a model's folder. model.json is written last and lists every other file."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
+from safetensors.numpy import save_file
 
 from shiwake.lib.calibration import Calibration
 from shiwake.lib.config import Config
+from shiwake.lib.encoders.tokens import Vectors
 from shiwake.lib.errors import UserError
 from shiwake.lib.metrics import ClassFigures
 from shiwake.lib.routing import Routing
+from shiwake.lib.rows import Ints
 from shiwake.lib.settings import Settings
 
 FORMAT = 1
 MANIFEST, ENCODER, INDEX, ROWS = "model.json", "encoder", "index.safetensors", "rows.parquet"
+HELD_OUT = "held_out.safetensors"  # those rows' vectors on each scoring path, if the encoder has a graph
 VERSION = "version.txt"  # added when the model is registered
 
 
@@ -43,6 +48,11 @@ class Manifest(Settings):
     paths: dict[str, Calibration]  # by scoring path: float32, and int8 where it passed its check
     summary: Summary
     file_sizes: dict[str, int]
+
+
+def save_held_out(folder: Path, positions: Ints, vectors: Mapping[str, Vectors]) -> None:
+    if vectors and (folder / ENCODER / "float32.onnx").exists():
+        save_file({"rows": positions, **vectors}, folder / HELD_OUT)
 
 
 def seal(folder: Path, **content: Any) -> None:

@@ -47,9 +47,10 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
     is_example = ~rows.known()[scored]
     parts: list[Decided] = []
     wordless: Flags = np.zeros(0, dtype=bool)
+    vectors = {}
     if len(scored):
-        vectors = embed_all(float32, held_out_texts, "Setting the threshold")
-        parts, wordless = [rule.decide(vectors, is_example)], _is_blank(vectors)
+        vectors["float32"] = embed_all(float32, held_out_texts, "Setting the threshold")
+        parts, wordless = [rule.decide(vectors["float32"], is_example)], _is_blank(vectors["float32"])
     for positions, part, blank in folds:
         scored, parts, wordless = np.append(scored, positions), [*parts, part], np.append(wordless, blank)
     none = Decided(np.zeros((0, len(classes))), np.zeros(0))
@@ -64,7 +65,8 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
         ]
         export_int8(encoder_folder, sample[:_N_RANGE_TEXTS])
         int8 = Graph(encoder_folder / "int8.onnx")
-        quick = rule.decide(embed_all(int8, held_out_texts, "Checking int8"), is_example)
+        vectors["int8"] = embed_all(int8, held_out_texts, "Checking int8")
+        quick = rule.decide(vectors["int8"], is_example)
         paths["int8"] = held_out.calibrate(quick)
         # Known texts seldom come near the threshold, as a dump's do. Clipped ones stand in for those.
         clipped = [text[: max(1, 2 * len(text) // 3)] for text in sample]
@@ -79,7 +81,7 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
         )
         disagreement = float((full != fast).any(1).mean())
         if disagreement > MAX_INT8_DISAGREEMENT:
-            del paths["int8"], int8
+            del paths["int8"], vectors["int8"], int8
             (encoder_folder / "int8.onnx").unlink()
         else:
             decided = quick
@@ -102,6 +104,7 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
             "most of their texts will be unknown. Label a few more texts for each."
         )
         tell(Notice(message))
+    saved.save_held_out(folder, rows.for_judging(), vectors)
     rule.save(folder / saved.INDEX)
     rows.save(folder / saved.ROWS)
     saved.seal(

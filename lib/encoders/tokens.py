@@ -36,6 +36,19 @@ class Embedder(Protocol):
         """One row for each of one or more texts, which depends on that text alone."""
 
 
+class Remembering(NamedTuple):
+    """An embedder that need not encode the texts whose vectors it has. It marks no text as truncated."""
+
+    embedder: Embedder
+    vectors: dict[str, Vectors]
+
+    def embed(self, texts: Sequence[str]) -> Embedded:
+        new = [text for text in texts if text not in self.vectors]
+        fresh = iter(self.embedder.embed(new).vectors if new else ())
+        vectors = [self.vectors[text] if text in self.vectors else next(fresh) for text in texts]
+        return Embedded(np.array(vectors), np.zeros(len(texts), bool))
+
+
 def cut(items: list[T], room: int) -> list[list[T]]:
     """One or more windows of equal size, so that no short tail is read without its context."""
     n, n_windows = len(items), max(1, -(-len(items) // room))

@@ -161,12 +161,19 @@ def test_a_misspelt_class_in_a_sample_does_not_switch_it_off(train, write, typed
     assert evaluate(shiwake.load("m"), tiny.labelled(100, ["refund"], seed=2)).false_reject_rate < 0.15
 
 
-def test_calibrating_changes_no_fitted_row(train, write):
+def test_calibrating_a_linear_head_changes_no_fitted_row_and_stores_the_scores_that_classify_gives(
+    train, write
+):
     train("--method", "softmax")
     rows, sample = shiwake.load("m").rows, tiny.labelled(20, [*tiny.KNOWN, "weather"], seed=1)
     sample = Labelled([*sample.texts, rows.texts[rows.held_out.argmin()]], [*sample.labels, "weather"])
     run("calibrate", write("sample", sample), "--model", "m")
     assert (shiwake.load("m/2").classes, shiwake.load("m/2").rule.head is None) == (sorted(tiny.KNOWN), False)
+    model = shiwake.load("m/2")
+    novelty = model.predict([text for text, label in zip(*sample, strict=True) if label != "weather"])[
+        "novelty"
+    ]
+    assert sorted(novelty) == pytest.approx(model.held_out, abs=1e-3)
 
 
 def test_examples_of_unknown_become_a_class_when_they_are_named(train, write):
