@@ -9,8 +9,8 @@ from shiwake.lib.resources import Resources
 from shiwake.tasks.alerts import alert_failure
 from shiwake.tasks.engine import Engine
 from shiwake.tasks.jobs import hooks
-from shiwake.tasks.retraining import announce, carry_over, latest_data, settings_of
-from shiwake.tasks.versions import Registered, made_from
+from shiwake.tasks.retraining import announce, carry_over, latest_data, made_from, settings_of
+from shiwake.tasks.versions import Registered
 
 
 @flow(**hooks(alert_failure))

@@ -1,4 +1,4 @@
-"""The steps that only a retrain has: what to train on and with, and telling how it went."""
+"""The steps that only a retrain has: whether to train, on what and with what, and telling how it went."""
 
 import re
 from collections.abc import Mapping
@@ -9,9 +9,10 @@ from shiwake.lib.protocols import merged
 from shiwake.tasks.alerts import alert
 from shiwake.tasks.datasets import REFERENCE, load_manifest, pin
 from shiwake.tasks.keeping import keep_reviewed
-from shiwake.tasks.registry import find_version, open_version
+from shiwake.tasks.registry import find_version, open_version, versions_of
 from shiwake.tasks.step import flow_run_id, step
-from shiwake.tasks.versions import DATASET, Registered, champion_of
+from shiwake.tasks.tracking import client, flat
+from shiwake.tasks.versions import DATASET, ORIGIN, Registered, champion_of
 
 
 @step
@@ -29,6 +30,17 @@ def carry_over(name: str, dataset: str) -> None:
     stored = re.split("[/:]", dataset)[0]
     if champion_of(name) and (version := find_version(name)).tags.get(DATASET) != stored:
         keep_reviewed(stored, name, open_version(version))
+
+
+@step
+def made_from(name: str, data_sha256: str, settings: Mapping[str, Any]) -> str | None:
+    """The last version that the gate judged, if it came from this data and has these settings."""
+    judged = [version for version in versions_of(name).values() if ORIGIN in version.tags]
+    if not judged or judged[-1].tags[ORIGIN] != data_sha256:
+        return None
+    params = client().get_run(str(judged[-1].run_id)).data.params if settings else {}
+    is_same = all(value == "auto" or params.get(key) == str(value) for key, value in flat(settings))
+    return f"{name}/{judged[-1].version}" if is_same else None
 
 
 @step

@@ -21,13 +21,13 @@ from shiwake.lib.tables.options import ReadOptions
 from shiwake.tasks.cells import MODEL, Order, carry_out, place_order
 from shiwake.tasks.datasets import identify, pin, store_roles, stored_roles
 from shiwake.tasks.hub import fetch_encoder
+from shiwake.tasks.inheritance import earlier_roles, is_on_traffic
 from shiwake.tasks.jobs import run_job
 from shiwake.tasks.reviewing import roles_in
 from shiwake.tasks.sources import read_batches, read_labelled
 from shiwake.tasks.step import step
 from shiwake.tasks.storage import absolute, printable
 from shiwake.tasks.tracking import Run
-from shiwake.tasks.versions import earlier_roles, is_on_traffic
 from shiwake.tasks.work import on_this_machine, scratch
 
 

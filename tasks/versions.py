@@ -2,13 +2,11 @@
 
 import re
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from mlflow import MlflowException
 from mlflow.entities.model_registry import ModelVersion
@@ -30,11 +28,11 @@ from shiwake.tasks.registry import (
     versions_of,
 )
 from shiwake.tasks.step import step
-from shiwake.tasks.tracking import Run, client, flat
+from shiwake.tasks.tracking import Run, client
 
 _FORMER, _N_FORMER = "shiwake.former_champions", 200  # a tag of the model: their numbers, the latest last
-_OURS, _ORIGIN, _GATE = "shiwake.format", "shiwake.origin", "gate"
-DATASET = "dataset"  # a version's tag: the data set that its rows are in, if any
+_OURS, _GATE = "shiwake.format", "gate"
+DATASET, ORIGIN = "dataset", "shiwake.origin"  # a version's tags: its data set, and the hash of its data
 TURN_S = 60  # after which a version with no verdict is taken to have crashed
 _RUN = re.compile(r"(?:runs:/)?(?P<id>[0-9a-f]{32})(?:/model)?")
 
@@ -98,19 +96,8 @@ def register(
     mlflow_.set_tag(run.id, _GATE, decision)
     mlflow_.set_tag(run.id, "model", f"{name}/{made.version}")
     if origin and not is_overtaken:  # last of all: until now, the next retrain would do the work again
-        mlflow_.set_model_version_tag(name, made.version, _ORIGIN, origin)
+        mlflow_.set_model_version_tag(name, made.version, ORIGIN, origin)
     return Registered(name, str(made.version), run.id, verdict, model.manifest)
-
-
-@step
-def made_from(name: str, data_sha256: str, settings: Mapping[str, Any]) -> str | None:
-    """The last version that the gate judged, if it came from this data and has these settings."""
-    judged = [version for version in versions_of(name).values() if _ORIGIN in version.tags]
-    if not judged or judged[-1].tags[_ORIGIN] != data_sha256:
-        return None
-    params = client().get_run(str(judged[-1].run_id)).data.params if settings else {}
-    is_same = all(value == "auto" or params.get(key) == str(value) for key, value in flat(settings))
-    return f"{name}/{judged[-1].version}" if is_same else None
 
 
 def champion_of(name: str) -> str | None:
@@ -183,24 +170,6 @@ def list_versions(name: str | None = None) -> list[Listed]:
         )
         for number, version in versions.items()
     ]
-
-
-def earlier_roles(name: str) -> dict[str, str]:
-    """Each text's role in the champion or, failing that, in the latest version."""
-    roles: dict[str, str] = {}
-    if versions := versions_of(name):
-        for number in list(versions)[-1], aliases_of(name).get(CHAMPION):
-            if number in versions:
-                with suppress(UserError):  # a damaged version must not stand in the way of a new one
-                    roles |= open_version(versions[number]).rows.roles
-    return roles
-
-
-def is_on_traffic(name: str) -> bool:
-    """Whether the champion's threshold is set on real traffic, as its successor's then is."""
-    with suppress(UserError):  # there is none, or it is damaged
-        return bool(open_version(find_version(name)).config.on_traffic)
-    return False
 
 
 def _wait_for_turn(made: ModelVersion) -> None:
