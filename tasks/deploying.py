@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from importlib.resources import files
 from pkgutil import resolve_name
 from typing import Any, cast
+from uuid import UUID
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import httpx
@@ -14,10 +15,12 @@ import yaml
 from prefect import get_client
 from prefect.automations import Automation
 from prefect.blocks.webhook import Webhook
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.objects import ConcurrencyLimitConfig
 from prefect.deployments.runner import RunnerDeployment
-from prefect.exceptions import ObjectAlreadyExists
+from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.schedules import Cron
 from prefect.server.schemas.schedules import CronSchedule
 from prefect.types.entrypoint import EntrypointType
@@ -70,10 +73,11 @@ def deploy(wishes: Mapping[str, Wish], timezone: str, pool: str, webhook: str | 
         with suppress(ObjectAlreadyExists):
             template = ProcessWorker.get_default_base_job_template()
             client.create_work_pool(WorkPoolCreate(name=pool, type="process", base_job_template=template))
-        for deployment in deployments:
-            deployment.apply()
+        ids = [cast(UUID, deployment.apply()) for deployment in deployments]
         if webhook:
             _automate(webhook)
+        for deployment_id in ids:
+            _drop_stale_runs(client, deployment_id)
     return deployed
 
 
@@ -89,6 +93,20 @@ def _next_run(cron: str, timezone: str) -> datetime:
         raise UserError(
             f'{cron!r} is no schedule. Give five fields: "0 3 * * MON" is Monday 03:00.'
         ) from None
+
+
+def _drop_stale_runs(client: SyncPrefectClient, deployment_id: UUID) -> None:
+    """Prefect drops an old schedule's runs itself, but a scheduler in mid-pass then adds them again."""
+    current = {schedule.id for schedule in client.read_deployment_schedules(deployment_id)}
+    wanted = {
+        "deployment_id": {"any_": [deployment_id]},
+        "expected_start_time": {"after_": datetime.now(UTC)},
+    }
+    for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(wanted)):
+        is_waiting = run.auto_scheduled and run.state and run.state.is_scheduled()
+        if is_waiting and run.created_by and run.created_by.id not in current:
+            with suppress(ObjectNotFound):
+                client.delete_flow_run(run.id)
 
 
 def _automate(url: str) -> None:

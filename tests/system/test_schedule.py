@@ -166,10 +166,13 @@ def test_a_schedule_retrains_promotes_refuses_and_tells(system, webhook, tmp_pat
 
     table = said(*deploy, "--cron", "0 3 * * MON")
     assert re.search(r"retrain/support .* Mon \S+ 03:00 Asia/Tokyo +Sun 18:00", table)
-    due = until(lambda: runs_of(system, "retrain/support", "SCHEDULED"))[-1]["expected_start_time"]
-    assert f"{pd.Timestamp(due).astimezone(UTC):%a %H:%M}" == "Sun 18:00"
     assert ending(system, first["id"])["type"] == "COMPLETED"
-    until(lambda: not runs_of(system, "retrain/support", "PENDING", "RUNNING"))
+
+    def coming():
+        runs = runs_of(system, "retrain/support", "SCHEDULED", "PENDING", "RUNNING")
+        return {f"{pd.Timestamp(run['expected_start_time']).astimezone(UTC):%a %H:%M}" for run in runs}
+
+    until(lambda: coming() == {"Sun 18:00"})
     assert shiwake.load("support").version == "1"
     with patch.dict(os.environ, RAY_AUTH_MODE="token"):
         (job,) = JobSubmissionClient(f"http://127.0.0.1:{system.ports[1]}").list_jobs()[-1:]
