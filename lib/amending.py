@@ -1,7 +1,6 @@
 """A model with revised rows, its encoder left as it is: for `add` and `calibrate`."""
 
 import shutil
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -49,9 +48,8 @@ def amend(base: Model, rows: Rows, config: Config, folder: Path) -> None:
         way = "int8" if "int8" in paths else "float32"
         summary = held_out.summarise(decided[way], paths[way], 0, summary.int8_disagreement)
     else:
-        sizes = Counter(label for i in np.flatnonzero(~rows.held_out) for label in rows.labels[i])
         summary = summary.model_copy(
-            update={"n_fit": int((~rows.held_out).sum()), "class_sizes": dict(sizes)}
+            update={"n_fit": int((~rows.held_out).sum()), "class_sizes": rows.class_sizes()}
         )
     shutil.copytree(base.folder / saved.ENCODER, folder / saved.ENCODER)
     saved.save_held_out(folder, held_out.positions, scored)

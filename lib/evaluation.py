@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from shiwake.lib.errors import UserError
 from shiwake.lib.metrics import Evaluation, Judged, measure
 from shiwake.lib.model import Model
 from shiwake.lib.routing import USUAL_PRECISION
-from shiwake.lib.rows import NO_ROWS, Labelled, LabelSet
+from shiwake.lib.rows import Labelled, LabelSet
 from shiwake.lib.sorter import Sorter
 
 
@@ -24,11 +23,7 @@ def evaluate(
     threshold: str | float | None = None,
     precision: float = USUAL_PRECISION,
 ) -> Evaluation:
-    texts, _, labels = data.usable(model.config.cleaning, model.config.unknown_label)
-    if not texts:
-        raise UserError(NO_ROWS)
-    if not model.multi_label and any(len(members) != 1 for members in labels):
-        raise UserError("This model gives one label a text, and the data is multi-label. Train on such data.")
+    texts, _, labels = model.usable(data)
     sorter = Sorter(model.for_judging(), false_reject, threshold, lambda: [pa.table({"text": texts})])
     return measure(
         model.classes,

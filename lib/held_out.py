@@ -1,6 +1,5 @@
 """What the rows that were not fitted say of a model: each scoring path's calibration, and the summary."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -49,7 +48,6 @@ class HeldOut:
         rows, truth = self.rows, self.truth[self.known]
         novelty, chosen = np.array(calibration.novelty), decided.chosen(self.multi_label)[self.known]
         threshold = conformal(novelty, self.config.false_reject).novelty
-        sizes = Counter(label for i in np.flatnonzero(~rows.held_out) for label in rows.labels[i])
         return saved.Summary(
             n_fit=int((~rows.held_out).sum()),
             n_held_out=int((rows.held_out & rows.known()).sum()),
@@ -61,6 +59,6 @@ class HeldOut:
             rejected_share=float((novelty > threshold).mean()) if len(novelty) else None,
             routing=measure_routing(*calibration.routable(threshold), USUAL_PRECISION),
             int8_disagreement=int8_disagreement,
-            class_sizes=dict(sorted(sizes.items())),
+            class_sizes=rows.class_sizes(),
             classes=class_figures(rows.classes, truth, chosen),
         )

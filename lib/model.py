@@ -13,8 +13,9 @@ from shiwake.lib import saved
 from shiwake.lib.encoders import encoder_class
 from shiwake.lib.encoders.graph import Graph
 from shiwake.lib.encoders.tokens import Embedder, Remembering, chunks
+from shiwake.lib.errors import UserError
 from shiwake.lib.index import has_gpu
-from shiwake.lib.rows import Rows
+from shiwake.lib.rows import NO_ROWS, Labelled, LabelSet, Rows
 from shiwake.lib.rule import Rule
 from shiwake.lib.sorter import Sorter, as_texts
 from shiwake.lib.thresholds import p_values
@@ -52,6 +53,17 @@ class Model:
     @cached_property
     def rows(self) -> Rows:
         return Rows.load(self.folder / saved.ROWS)
+
+    def usable(self, data: Labelled) -> tuple[list[str], list[str], list[LabelSet]]:
+        """As Labelled.usable, by this model's settings. Refuses data that the model cannot take."""
+        texts, cleaned, labels = data.usable(self.config.cleaning, self.config.unknown_label)
+        if not texts:
+            raise UserError(NO_ROWS)
+        if not self.multi_label and any(len(members) != 1 for members in labels):
+            raise UserError(
+                "This model gives one label a text, and the data is multi-label. Train on such data."
+            )
+        return texts, cleaned, labels
 
     def for_judging(self) -> "Model":
         """One that has the held-out rows' vectors, and where an example of unknown does not find itself."""

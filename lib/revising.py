@@ -6,11 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from shiwake.lib.errors import UserError
 from shiwake.lib.groups import group_duplicates, number_distinct
 from shiwake.lib.model import Model
 from shiwake.lib.roles import set_aside
-from shiwake.lib.rows import HELD_OUT, NO_CLASS, NO_ROWS, PICKED, TRAFFIC, Labelled, LabelSet, Rows
+from shiwake.lib.rows import HELD_OUT, NO_CLASS, PICKED, TRAFFIC, Labelled, LabelSet, Rows
 from shiwake.lib.tables.columns import fold
 
 _ENOUGH_TO_SPARE = 25  # new texts of a class, from which some are held out
@@ -42,7 +41,8 @@ def with_rows(base: Model, data: Labelled, roles: Mapping[str, str]) -> Rows:
     is_traffic = np.array([TRAFFIC in (roles.get(t), old.reviewed.get(t)) for t in texts]) & (held | is_new)
     rows = Rows(texts, labels, held | is_traffic, groups)
     # A row that was given the name of a new class is wanted as its example, though it was held out so far.
-    is_example = is_changed & ~is_traffic & [not {*each} <= {*base.classes} for each in labels]
+    old_classes = set(base.classes)
+    is_example = is_changed & ~is_traffic & [not old_classes.issuperset(each) for each in labels]
     rows = replace(rows, held_out=(rows.held_out & ~is_example) | rows.of_no_class())
 
     # The same share as of the old classes, or the threshold would be set on the new rows alone.
@@ -63,11 +63,7 @@ def with_rows(base: Model, data: Labelled, roles: Mapping[str, str]) -> Rows:
 
 def _usable(base: Model, data: Labelled) -> tuple[list[str], list[str], list[LabelSet]]:
     """A class typed in another case, width or spacing is that class."""
-    texts, cleaned, labels = data.usable(base.config.cleaning, base.config.unknown_label)
-    if not texts:
-        raise UserError(NO_ROWS)
-    if not base.multi_label and any(len(members) != 1 for members in labels):
-        raise UserError("This model gives one label a text, and the data is multi-label. Train on such data.")
+    texts, cleaned, labels = base.usable(data)
     spelling = {fold(name): name for name in [NO_CLASS, *base.classes]}
     names = {x: x if x in base.classes else spelling.get(fold(x), x) for each in set(labels) for x in each}
     return texts, cleaned, [tuple(sorted({names[x] for x in each})) for each in labels]

@@ -1,5 +1,6 @@
 """Labelled texts with their roles, as training takes them and a saved model keeps them."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -83,6 +84,11 @@ class Rows:
     def roles(self) -> dict[str, str]:
         pairs = zip(self.texts, self.held_out, strict=True)
         return {text: self.reviewed.get(text, HELD_OUT if held else FIT) for text, held in pairs}
+
+    def class_sizes(self) -> dict[str, int]:
+        """The fitted rows of each class, in the order of the classes."""
+        sizes = Counter(label for i in np.flatnonzero(~self.held_out) for label in self.labels[i])
+        return dict(sorted(sizes.items()))
 
     def traffic(self) -> NDArray[np.bool_]:
         return np.array([self.reviewed.get(text) == TRAFFIC for text in self.texts], dtype=bool)
