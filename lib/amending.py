@@ -8,6 +8,7 @@ import numpy as np
 
 from shiwake.lib import saved
 from shiwake.lib.config import Config
+from shiwake.lib.distilling import add_shortcut
 from shiwake.lib.encoders import BAGS
 from shiwake.lib.encoders.tokens import Vectors, embed_all
 from shiwake.lib.errors import UserError
@@ -58,6 +59,7 @@ def amend(base: Model, rows: Rows, config: Config, folder: Path) -> None:
     saved.seal(
         folder, config=config, classes=classes, multi_label=base.multi_label, paths=paths, summary=summary
     )
+    add_shortcut(folder)
 
 
 def revised_rule(base: Model, rows: Rows, embed: Callable[[Ints], Vectors], held_out: Vectors | None) -> Rule:
@@ -68,9 +70,18 @@ def revised_rule(base: Model, rows: Rows, embed: Callable[[Ints], Vectors], held
     fitted = [rows.labels[i] for i in indexed]
     targets = Targets.of(fitted, rows.classes, base.multi_label)
     unknown = old.unknown if held_out is None else unit(embed(rows.unknown_examples()))
+    reaches = None if old.reaches is None else np.append(old.reaches[kept], np.ones(len(new)))
     if fitted == [base.rows.labels[i] for i in old.rows]:
         return Rule(
-            vectors, indexed, targets, old.head, config.decision, old.index.lists, unknown, old.spreads
+            vectors,
+            indexed,
+            targets,
+            old.head,
+            config.decision,
+            old.index.lists,
+            unknown,
+            old.spreads,
+            reaches,
         )
     if old.head is not None:
         if held_out is None:
@@ -82,7 +93,7 @@ def revised_rule(base: Model, rows: Rows, embed: Callable[[Ints], Vectors], held
         )
     usual = base.held_out if held_out is None else _distances(old.index, held_out, config)
     lists, spreads = make_lists(vectors, config.seed), _spreads(base, vectors, targets, rows.classes, usual)
-    return Rule(vectors, indexed, targets, None, config.decision, lists, unknown, spreads)
+    return Rule(vectors, indexed, targets, None, config.decision, lists, unknown, spreads, reaches)
 
 
 def _spreads(

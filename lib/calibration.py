@@ -56,10 +56,10 @@ class Calibration(Settings):
         *weights, bias = self.confidence_weights
         return np.asarray((1 + np.tanh((_features(decided) @ weights + bias) / 2)) / 2)
 
-    def routable(self, threshold: float) -> tuple[Floats, NDArray[np.bool_], NDArray[np.bool_]]:
-        """Each row's confidence, whether it was right, and whether that threshold accepts it."""
+    def columns(self) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+        """Each row's novelty and confidence, and whether it was right."""
         novelty, confidence, right = np.array(self.outcomes).reshape(-1, 3).T
-        return confidence, right > 0, novelty <= threshold
+        return novelty, confidence, right > 0
 
 
 def _features(decided: Decided) -> Floats:

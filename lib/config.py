@@ -39,6 +39,7 @@ class Recipe:
     weight_decay: float
     schedule: Literal["linear", "constant"]
     patience: int  # epochs without a gain before stopping; 0 runs them all
+    typos: float = 0  # the share of texts that each epoch reads with typing slips
 
 
 class Tuning(Settings):
@@ -52,6 +53,7 @@ class Tuning(Settings):
     weight_decay: float | None = Field(default=None, ge=0)
     schedule: Literal["linear", "constant"] | None = None
     patience: int | None = Field(default=None, ge=0)
+    typos: float | None = Field(default=None, ge=0, le=1)
     stop_on: Literal["fit", "held_out"] = "fit"
     unlabelled_epochs: PositiveInt = 1
 
@@ -71,6 +73,7 @@ class Loss(Settings):
 class Decision(Settings):
     k: int = Field(default=5, ge=1, le=1000)
     k_limit: Literal["nearest_class", "smallest_class"] = "nearest_class"
+    local: bool = True  # measure a distance against how far the training text's own neighbours are
     novelty: Literal["distance", "probability", "margin"] | None = None
 
 
@@ -84,6 +87,7 @@ class Config(Settings):
         None  # set the threshold on the rows given to `calibrate`; None: as the champion
     )
     int8: bool = True
+    shortcut: bool = True
     cleaning: Cleaning = Cleaning()
     embedding: Embedding = Embedding()
     tuning: Tuning = Tuning()

@@ -31,7 +31,12 @@ def fit_encoder(
     texts = [plan.cleaned[i] for i in np.flatnonzero(fitted)]
     # The unlabelled texts add no words: a dump of them would then look stranger than the held-out rows do.
     encoder = encoder_class(config.encoder).build(config, texts, fetch).to(best_device())
-    recipe = config.tuning.over(encoder.recipe(len(texts)))
+    usual = encoder.recipe(len(texts))
+    if (
+        method.multi_label
+    ):  # typing slips are measured with the angular losses only, and may cost a text a label
+        usual = replace(usual, typos=0)
+    recipe = config.tuning.over(usual)
     if plan.unlabelled:
         stage = Unsupervised(encoder, plan.unlabelled, config.loss.temperature / 2, config.seed)
         gentle = replace(
@@ -48,8 +53,9 @@ def fit_encoder(
         aside = set_aside(replace(plan.rows, held_out=~fitted), fitted, _STOPPING_SHARE, config.seed)
         stopping, fitted = np.flatnonzero(aside), fitted & ~aside
     positions = np.flatnonzero(fitted)
-    tokens = encoder.tokenize([plan.cleaned[i] for i in positions])
-    objective = Supervised(encoder, tokens, targets.take(positions), method, config.loss)
+    texts = [plan.cleaned[i] for i in positions]
+    objective = Supervised(encoder, texts, targets.take(positions), method, config.loss, recipe.typos)
+    tokens = objective.tidy
     stopping_tokens = encoder.tokenize([plan.cleaned[i] for i in stopping]) if len(stopping) else []
 
     def accuracy() -> float:
@@ -80,4 +86,7 @@ def fit_rule(
     examples = [plan.cleaned[i] for i in plan.rows.unknown_examples()]
     unknown = unit(embed_all(embedder, examples, "Indexing")) if examples else None
     lists = make_lists(vectors, plan.config.seed)
-    return Rule(vectors, rows, targets.take(rows), head, plan.config.decision, lists, unknown)
+    rule = Rule(vectors, rows, targets.take(rows), head, plan.config.decision, lists, unknown)
+    if plan.config.decision.local:
+        rule.measure_reaches()
+    return rule

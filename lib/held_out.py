@@ -37,8 +37,13 @@ class HeldOut:
         is_enough = (traffic & self.known).sum() >= max(1, rows_needed(self.config.false_reject))
         return traffic if self.config.on_traffic and is_enough else None
 
+    @property
+    def counted(self) -> Flags:
+        """The rows of a calibration."""
+        return self.known if self.traffic is None else self.traffic
+
     def calibrate(self, decided: Decided) -> Calibration:
-        counted = self.known if self.traffic is None else self.traffic
+        counted = self.counted
         part = Decided(*(values[counted] for values in decided))
         return Calibration.fit(part, self.truth[counted], self.known[counted], self.multi_label)
 
@@ -48,6 +53,7 @@ class HeldOut:
         rows, truth = self.rows, self.truth[self.known]
         novelty, chosen = np.array(calibration.novelty), decided.chosen(self.multi_label)[self.known]
         threshold = conformal(novelty, self.config.false_reject).novelty
+        scores, confidence, right = calibration.columns()
         return saved.Summary(
             n_fit=int((~rows.held_out).sum()),
             n_held_out=int((rows.held_out & rows.known()).sum()),
@@ -57,7 +63,7 @@ class HeldOut:
             n_skipped=n_skipped,
             accuracy=float((chosen == truth).all(1).mean()) if len(truth) else None,
             rejected_share=float((novelty > threshold).mean()) if len(novelty) else None,
-            routing=measure_routing(*calibration.routable(threshold), USUAL_PRECISION),
+            routing=measure_routing(confidence, right, scores <= threshold, USUAL_PRECISION),
             int8_disagreement=int8_disagreement,
             class_sizes=rows.class_sizes(),
             classes=class_figures(rows.classes, truth, chosen),

@@ -29,6 +29,9 @@ class Objective(nn.Module):
     tokens: Sequence[Tokens]
     paired_by: Ints | None = None
 
+    def start_epoch(self, rng: np.random.Generator) -> None:
+        """May change the tokens. rng is the same on every worker."""
+
     def forward(self, encode: Encode, batch: Ints) -> Tensor:
         raise NotImplementedError
 
@@ -46,7 +49,6 @@ def tune(
     groups = [{"params": [p for p in part.parameters() if p.requires_grad]} for part in both]
     parameters = [p for group in groups for p in group["params"]]
     optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
-    lengths = np.array([encoder.training_length(tokens) for tokens in objective.tokens])
     use_bf16 = encoder.mixed_precision and _has_bf16(device)
 
     def encode(batch: Sequence[Tokens]) -> Tensor:
@@ -77,8 +79,9 @@ def tune(
     for epoch in range(first_epoch, recipe.epochs):
         both.train()
         started, total = time.perf_counter(), torch.zeros(1, device=device)
+        objective.start_epoch(rng)
         batches = draw_batches(
-            lengths,
+            np.array([encoder.training_length(tokens) for tokens in objective.tokens]),
             rng,
             size=recipe.batch_size,
             max_tokens=recipe.batch_tokens,

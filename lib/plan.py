@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from shiwake.lib.config import Config
-from shiwake.lib.encoders import ENCODERS, MULTILINGUAL, Fetch, resolve_name
+from shiwake.lib.encoders import BY_LANGUAGE, ENCODERS, MULTILINGUAL, Fetch, resolve_name
 from shiwake.lib.encoders.reader import Reader
 from shiwake.lib.encoders.windows import Windows
 from shiwake.lib.encoders.word_vectors import names_a_file
@@ -87,9 +87,9 @@ def _encoder(config: Config, texts: list[str], fetch: Fetch) -> str:
     share = Windows.of_pretrained(fetch(name), config.embedding).unknown_share(sample)
     if share <= _MAX_UNKNOWN_TOKENS:
         return name
-    if config.encoder == "auto" and name != MULTILINGUAL:
-        tell(Notice(f"{name} lacks {share:.0%} of these texts' tokens, so {MULTILINGUAL} is used."))
-        return _encoder(config.model_copy(update={"encoder": MULTILINGUAL}), texts, fetch)
+    if (other := BY_LANGUAGE.get(config.encoder, [name])[-1]) != name:
+        tell(Notice(f"{name} lacks {share:.0%} of these texts' tokens, so {other} is used."))
+        return _encoder(config.model_copy(update={"encoder": other}), texts, fetch)
     raise UserError(
         f"The encoder {name} turns {share:.0%} of these texts' tokens into [UNK], so it cannot read them. "
         f"Use --encoder {'tfidf' if name == MULTILINGUAL else MULTILINGUAL}."

@@ -14,8 +14,8 @@ paper-b-1:
   regime: {n_known: 12, n_unknown: 2, n_train: 400, n_dev: 100, n_test: 100, class_size: [50, 50]}
   settings: &paper-b
     cleaning: {paths: true, digits: true}
-    tuning: {epochs: 50, patience: 10, stop_on: held_out}
-    decision: {k: 5, k_limit: smallest_class}
+    tuning: {epochs: 50, patience: 10, stop_on: held_out, typos: 0}
+    decision: {k: 5, k_limit: smallest_class, local: false}
 paper-b-2:
   regime: {n_known: 12, n_unknown: 2, n_train: 80, n_dev: 20, n_test: 20, class_size: [10, 10]}
   settings: *paper-b

@@ -1,5 +1,7 @@
 """How much can be routed with nobody looking: the accepted rows of highest confidence, at a set precision."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,6 +12,7 @@ from shiwake.lib.thresholds import Floats
 USUAL_PRECISION = 0.95
 _DOUBT = 0.1  # the chance of so few mistakes, were the true precision only just the one asked for
 _N_RESAMPLES, _MOST_RESAMPLED = 200, 20_000
+_SHARES, _SHIFTS = np.linspace(0.005, 0.995, 100), np.linspace(1.25, 4, 12)  # AUROC from 0.81 to 0.998
 
 
 class Routing(Settings):
@@ -21,15 +24,49 @@ class Routing(Settings):
     high: float | None
 
 
-def least_confidence(confidence: Floats, right: NDArray[np.bool_], precision: float) -> float | None:
-    """The lowest cut above which a one-sided binomial test shows that precision. Of accepted rows alone."""
+class Mix(NamedTuple):
+    """A dump's unknown texts. As a normal score, a known text's p-value has mean 0 and theirs has `shift`."""
+
+    share: float
+    shift: float
+
+    @classmethod
+    def of(cls, p_values: Floats, n_held_out: int) -> Self:
+        """The posterior mean, from a dump's p-values alone. With few of those, half are taken as unknown."""
+        from scipy.special import ndtr, ndtri, softmax
+
+        values, counts = np.unique(p_values, return_counts=True)
+        upper, lower = values, (values - 1 / (n_held_out + 1)).clip(0)
+        if_unknown = ndtr(ndtri(upper) + _SHIFTS[:, None]) - ndtr(ndtri(lower) + _SHIFTS[:, None])
+        ratios = if_unknown * (n_held_out + 1)
+        log_likelihood = np.stack([np.log(1 - share + share * ratios) @ counts for share in _SHARES])
+        # All p-values share the held-out rows' noise, so no dump tells more than that many rows would.
+        weights = softmax(log_likelihood * n_held_out / (n_held_out + len(p_values))) * _SHARES[:, None]
+        return cls(float(weights.sum()), float(weights.sum(0) @ _SHIFTS / weights.sum()))
+
+    def odds(self, p_values: Floats, n_held_out: int) -> Floats:
+        """How many of the dump's unknown texts have such a p-value, for each known one."""
+        from scipy.special import ndtri
+
+        normal = -ndtri(p_values - 0.5 / (n_held_out + 1))
+        return np.asarray(self.share / (1 - self.share) * np.exp(self.shift * (normal - self.shift / 2)))
+
+
+def least_confidence(
+    confidence: Floats, right: NDArray[np.bool_], precision: float, odds: Floats | None = None
+) -> float | None:
+    """The lowest cut above which a one-sided binomial test shows that precision. Of accepted rows alone.
+
+    odds: for each row, the unknown texts that come with it, each of them a mistake.
+    """
     from scipy.special import bdtr
 
     if not 0 < precision < 1:
         raise UserError(f"The precision is a share between 0 and 1, such as 0.95, not {precision}.")
-    order = np.argsort(-confidence)
+    order, n_rows = np.argsort(-confidence), np.arange(1, len(confidence) + 1)
     ranked, n_wrong = confidence[order], np.cumsum(~right[order])
-    is_shown = bdtr(n_wrong, np.arange(1, len(order) + 1), 1 - precision) <= _DOUBT
+    needed = precision * (1 if odds is None else 1 + odds[order].cumsum() / n_rows)
+    is_shown = bdtr(n_wrong, n_rows, np.maximum(1 - needed, 0)) <= _DOUBT
     cuts = ranked[is_shown & (np.diff(ranked, append=-1) < 0)]  # equals go together
     return float(cuts[-1]) if len(cuts) else None
 

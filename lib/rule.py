@@ -14,9 +14,10 @@ from shiwake.lib.index import Index, Lists
 from shiwake.lib.rows import Ints, LabelSet, as_matrix
 from shiwake.lib.thresholds import Floats
 
-_SPARE = 10  # neighbours fetched beyond k, so that copies of one text are cut off in a fixed order
+_SPARE = 20  # neighbours fetched beyond k, among which those of a long reach may come first
 _SPARE_SPREAD = 60  # and enough to find the further texts of a wide class
-_REACH = 0.2  # an example of unknown counts until it is this much further than the known texts
+_REACH_POWER, _REACH_RANGE = 0.4, (0.7, 1.4)
+_PULL = 0.2  # an example of unknown counts until it is this much further than the known texts
 _LOG_ODDS_A_DISTANCE = 16
 _TINY = 1e-300
 
@@ -62,16 +63,28 @@ class Rule:
         lists: Lists | None = None,
         unknown: Vectors | None = None,
         spreads: Floats | None = None,
+        reaches: Floats | None = None,
     ) -> None:
         """vectors: (n, dim), unit length, of those rows. head: (dim + 1, n_classes), the bias last.
 
         unknown: unit vectors of texts that belong to no class.
         spreads: for each label set, what distances to its texts are divided by.
+        reaches: the same for each row, in the novelty but not in the vote.
         """
-        self.rows, self.unknown, self.spreads = rows, unknown, spreads
+        self.rows, self.unknown, self.spreads, self.reaches = rows, unknown, spreads, reaches
         self._unknown = Index(unknown) if unknown is not None and len(unknown) else None
         self.index, self.targets, self.head, self.options = Index(vectors, lists), targets, head, options
         self._set_sizes = np.bincount(targets.set_ids)
+
+    def measure_reaches(self) -> None:
+        """Some classes, and parts of them, are looser than others. A text there may lie further away."""
+        if self.index.size > self.options.k:
+            parts = np.array_split(self.index.vectors, -(-self.index.size // 4096))
+            apart = np.concatenate(
+                [self.index.search(part, 1 + self.options.k)[0][:, 1:].mean(1) for part in parts]
+            )
+            relative = (apart + 1e-4) / (np.median(apart) + 1e-4)  # between copies of a text, all is rounding
+            self.reaches = (relative.astype(np.float64) ** _REACH_POWER).clip(*_REACH_RANGE)
 
     def decide(self, vectors: Vectors, is_example: NDArray[np.bool_] | bool = False) -> Decided:
         """is_example marks the texts that are examples of unknown, and must not find themselves."""
@@ -96,17 +109,16 @@ class Rule:
         return Decided(scores, novelty)
 
     def _neighbours(self, vectors: Vectors) -> tuple[Floats, Ints]:
-        """The distances and label sets of the k nearest, (n, k)."""
+        """The k smallest distances in units of reach, and the label sets of the k nearest, (n, k)."""
         k = self.options.k
         distances, positions = self.index.search(
             vectors, k + (_SPARE if self.spreads is None else _SPARE_SPREAD)
         )
         sets = self.targets.set_ids[positions]
-        if self.spreads is None:
-            return distances[:, :k].astype(np.float64), sets[:, :k]
-        scaled = distances / self.spreads[sets]
+        scaled = distances.astype(np.float64) / (1 if self.spreads is None else self.spreads[sets])
         order = np.argsort(scaled, axis=1, kind="stable")[:, :k]
-        return np.take_along_axis(scaled, order, 1), np.take_along_axis(sets, order, 1)
+        scaled /= 1 if self.reaches is None else self.reaches[positions]
+        return np.sort(scaled, axis=1)[:, :k], np.take_along_axis(sets, order, 1)
 
     def _pull(self, vectors: Vectors, distance: Floats, is_example: NDArray[np.bool_] | bool) -> Floats:
         """Added novelty, where an example of unknown is nearer than the known texts, or nearly as near."""
@@ -114,7 +126,7 @@ class Rule:
             return np.zeros(len(vectors))
         found = self._unknown.search(vectors, 2)[0]
         nearest = np.where(is_example, found[:, 1:].min(1, initial=np.inf), found[:, 0])
-        return np.asarray((distance + _REACH - nearest).clip(0))
+        return np.asarray((distance + _PULL - nearest).clip(0))
 
     def _vote(self, vectors: Vectors, is_example: NDArray[np.bool_] | bool) -> Decided:
         distances, sets = self._neighbours(vectors)
@@ -137,7 +149,12 @@ class Rule:
     def save(self, path: Path) -> None:
         arrays: dict[str, np.ndarray] = {"vectors": self.index.vectors, "rows": self.rows}
         arrays |= {"set_ids": self.targets.set_ids, "sets": self.targets.sets}
-        optional = {"head": self.head, "unknown": self.unknown, "spreads": self.spreads}
+        optional = {
+            "head": self.head,
+            "unknown": self.unknown,
+            "spreads": self.spreads,
+            "reaches": self.reaches,
+        }
         arrays |= {name: array for name, array in optional.items() if array is not None}
         if self.index.lists:
             arrays |= self.index.lists._asdict()
@@ -148,5 +165,7 @@ class Rule:
         arrays = load_file(path)
         targets = Targets(arrays["set_ids"], arrays["sets"], multi_label)
         lists = Lists(*map(arrays.__getitem__, Lists._fields)) if "centroids" in arrays else None
-        head, unknown, spreads = map(arrays.get, ("head", "unknown", "spreads"))
-        return cls(arrays["vectors"], arrays["rows"], targets, head, options, lists, unknown, spreads)
+        head, unknown, spreads, reaches = map(arrays.get, ("head", "unknown", "spreads", "reaches"))
+        return cls(
+            arrays["vectors"], arrays["rows"], targets, head, options, lists, unknown, spreads, reaches
+        )

@@ -17,9 +17,10 @@ from shiwake.lib.routing import Routing
 from shiwake.lib.rows import Ints
 from shiwake.lib.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, ENCODER, INDEX, ROWS = "model.json", "encoder", "index.safetensors", "rows.parquet"
 HELD_OUT = "held_out.safetensors"  # those rows' vectors on each scoring path, if the encoder has a graph
+SHORTCUT = "shortcut.safetensors"
 VERSION = "version.txt"  # added when the model is registered
 
 
@@ -49,6 +50,10 @@ class Manifest(Settings):
     summary: Summary
     file_sizes: dict[str, int]
 
+    @property
+    def has_shortcut(self) -> bool:
+        return SHORTCUT in self.file_sizes
+
 
 def save_held_out(folder: Path, positions: Ints, vectors: Mapping[str, Vectors]) -> None:
     if vectors and (folder / ENCODER / "float32.onnx").exists():
@@ -56,7 +61,7 @@ def save_held_out(folder: Path, positions: Ints, vectors: Mapping[str, Vectors])
 
 
 def seal(folder: Path, **content: Any) -> None:
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    files = sorted(path for path in folder.rglob("*") if path.is_file() and path != folder / MANIFEST)
     sizes = {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
     manifest = Manifest(format=FORMAT, file_sizes=sizes, **content)
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")

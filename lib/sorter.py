@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shiwake.lib.errors import UserError
-from shiwake.lib.routing import least_confidence
-from shiwake.lib.thresholds import FITTED_TO_THE_DUMP, TOLERANCE, Threshold, conformal
+from shiwake.lib.routing import Mix, least_confidence
+from shiwake.lib.thresholds import FITTED_TO_THE_DUMP, TOLERANCE, Floats, Threshold, conformal, p_values
 
 if TYPE_CHECKING:
     from shiwake.lib.model import Model
@@ -63,13 +64,15 @@ class Sorter:
         threshold: str | float | Threshold | None = None,
         read_dump: Callable[[], Iterable[pa.Table]] = list,
         precision: float | None = None,
+        mix: Mix | None = None,
     ) -> None:
-        """read_dump is called only for a threshold that is fitted to the dump."""
+        """read_dump is called only to fit a threshold, or for a precision the mix, to the dump."""
         self.model = model
         self.false_reject: float | None = None  # the rate, where that is what set the threshold
         self._forget()
-        self.threshold = self._choose(false_reject, threshold, read_dump)
-        self.precision = precision
+        self._read_dump = read_dump
+        self.threshold = self._choose(false_reject, threshold)
+        self.precision, self.mix = precision, mix
         self._least_confidence = None if precision is None else self._cut(precision)
 
     def schema(self, kept: Iterable[str]) -> pa.Schema:
@@ -96,18 +99,38 @@ class Sorter:
             pa.repeat(pa.scalar(self.model.version, pa.string()), n),
         ]
         if self._least_confidence is not None:
-            columns.append(known & (scored["confidence"].to_numpy() >= self._least_confidence))
+            chance = scored["confidence"].to_numpy() / (1 + self._odds(novelty))
+            columns.append(known & (chance >= self._least_confidence))
         schema = self.schema(name.removeprefix(KEEP) for name in kept)
         return pa.table([*columns, *batch.select(kept).columns], schema=schema)
 
     def _cut(self, precision: float) -> float:
-        confidence, right, accepted = self.model.calibration.routable(self.threshold.novelty)
-        if (cut := least_confidence(confidence[accepted], right[accepted], precision)) is None:
+        novelty, confidence, right = self.model.calibration.columns()
+        accepted = novelty <= self.threshold.novelty
+        if least_confidence(confidence[accepted], right[accepted], precision) is None:
             raise UserError(
                 f"A precision of {precision:.1%} is not reachable: this model's {len(right):,} held-out rows "
                 "do not show it. Ask for less, or label more texts."
             )
-        return cut - TOLERANCE
+        # A labelled sample of real traffic has unknown texts of its own, which count as mistakes already.
+        if self.mix is None and not self.model.manifest.summary.n_traffic:
+            n = len(self.model.held_out)
+            self.mix = Mix.of(p_values(self.model.held_out, self._sample), n)
+        odds = self._odds(novelty[accepted])
+        cut = least_confidence(confidence[accepted] / (1 + odds), right[accepted], precision, odds)
+        return math.inf if cut is None else cut - TOLERANCE
+
+    def _odds(self, novelty: Floats) -> Floats:
+        held_out = self.model.held_out
+        return (
+            self.mix.odds(p_values(held_out, novelty), len(held_out)) if self.mix else np.zeros(len(novelty))
+        )
+
+    @cached_property
+    def _sample(self) -> Floats:
+        """The novelty of a sample of the dump."""
+        scored = self.score(sample_texts(self._read_dump(), SAMPLE_ROWS))
+        return np.asarray(scored["novelty"].drop_null().to_numpy())
 
     def _forget(self) -> None:
         self._places: dict[str, int] = {}
@@ -128,22 +151,17 @@ class Sorter:
             self._n_characters += sum(map(len, new))
         return self._scores.take(pa.array([self._places.get(text) for text in cleaned], pa.int64()))
 
-    def _choose(
-        self,
-        false_reject: float | None,
-        rule: str | float | Threshold | None,
-        read_dump: Callable[[], Iterable[pa.Table]],
-    ) -> Threshold:
+    def _choose(self, false_reject: float | None, rule: str | float | Threshold | None) -> Threshold:
         if rule is None:
             self.false_reject = self.model.config.false_reject if false_reject is None else false_reject
+            self.model = self.model.near(conformal(self.model.held_out, self.false_reject).novelty)
             return conformal(self.model.held_out, self.false_reject)
         if false_reject is not None:
             raise UserError("Give either --false-reject or --threshold: each sets the threshold.")
         if isinstance(rule, Threshold):
             return rule
         if rule in FITTED_TO_THE_DUMP:
-            novelty = self.score(sample_texts(read_dump(), SAMPLE_ROWS))["novelty"].drop_null().to_numpy()
-            if len(novelty) < FEWEST_SAMPLE_ROWS:
+            if len(novelty := self._sample) < FEWEST_SAMPLE_ROWS:
                 raise UserError(
                     f"--threshold {rule} needs {FEWEST_SAMPLE_ROWS} texts or more, and this dump has "
                     f"{len(novelty)}. Use --false-reject."

@@ -6,9 +6,10 @@ import numpy as np
 
 from shiwake.lib import saved
 from shiwake.lib.calibration import Calibration
+from shiwake.lib.distilling import add_shortcut
 from shiwake.lib.encoders import Fetch
 from shiwake.lib.encoders.export import export_int8
-from shiwake.lib.encoders.graph import Graph
+from shiwake.lib.encoders.graph import EARLY, Graph
 from shiwake.lib.encoders.tokens import Embedder, Vectors, embed_all
 from shiwake.lib.fitting import fit_encoder, fit_rule
 from shiwake.lib.held_out import HeldOut
@@ -82,7 +83,8 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
         disagreement = float((full != fast).any(1).mean())
         if disagreement > MAX_INT8_DISAGREEMENT:
             del paths["int8"], vectors["int8"], int8
-            (encoder_folder / "int8.onnx").unlink()
+            for name in "int8.onnx", EARLY:
+                (encoder_folder / name).unlink()
         else:
             decided = quick
 
@@ -110,6 +112,7 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
     saved.seal(
         folder, config=config, classes=classes, multi_label=plan.multi_label, paths=paths, summary=summary
     )
+    add_shortcut(folder)
 
 
 def _is_blank(vectors: Vectors) -> Flags:

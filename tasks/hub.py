@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from shiwake.lib.encoders import ENCODERS
+from shiwake.lib.encoders import BY_LANGUAGE, ENCODERS
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Notice, tell
 
@@ -47,6 +47,6 @@ def fetch_encoder(name: str) -> Path:
     if folder is None:
         raise UserError(
             f"The encoder {name!r} is no folder with a config.json, and could not be downloaded ({reason}). "
-            f"Give a Hugging Face name or a folder, or one of: {', '.join(['auto', *ENCODERS])}."
+            f"Give a Hugging Face name or a folder, or one of: {', '.join([*BY_LANGUAGE, *ENCODERS])}."
         )
     return folder

@@ -8,6 +8,7 @@ from typing import Any
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Advance, tell
 from shiwake.lib.resources import Resources, size_of
+from shiwake.lib.routing import Mix
 from shiwake.lib.thresholds import Threshold
 from shiwake.tasks.cluster import node_sizes, reservation
 from shiwake.tasks.parts import Parts
@@ -24,6 +25,7 @@ class Job:
     false_reject: float | None  # each actor turns it into the threshold of its own scoring path
     threshold: Threshold | None
     precision: float | None
+    mix: Mix | None
 
 
 class _Scorer:
@@ -36,11 +38,9 @@ class _Scorer:
         with on_this_machine(job.model) as folder:
             model = Model(folder)
             model.embedder, model.rule  # noqa: B018  read now, while the files are here
-        model.version = job.version
-        self.parts, self.sorter = (
-            job.parts,
-            Sorter(model, job.false_reject, job.threshold, precision=job.precision),
-        )
+            model.version = job.version
+            self.sorter = Sorter(model, job.false_reject, job.threshold, precision=job.precision, mix=job.mix)
+        self.parts = job.parts
 
     def __call__(self, batch: Mapping[str, Any]) -> dict[str, list[Any]]:
         n_rows, fault = 0, ""

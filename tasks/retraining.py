@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from shiwake.lib.config import Config
+from shiwake.lib.encoders import BY_LANGUAGE
 from shiwake.lib.protocols import merged
 from shiwake.tasks.alerts import alert
 from shiwake.tasks.datasets import REFERENCE, load_manifest, pin
@@ -39,7 +40,10 @@ def made_from(name: str, data_sha256: str, settings: Mapping[str, Any]) -> str |
     if not judged or judged[-1].tags[ORIGIN] != data_sha256:
         return None
     params = client().get_run(str(judged[-1].run_id)).data.params if settings else {}
-    is_same = all(value == "auto" or params.get(key) == str(value) for key, value in flat(settings))
+    is_same = all(
+        value == "auto" or params.get(key) in BY_LANGUAGE.get(str(value), [str(value)])
+        for key, value in flat(settings)
+    )
     return f"{name}/{judged[-1].version}" if is_same else None
 
 

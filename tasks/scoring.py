@@ -30,11 +30,6 @@ from shiwake.tasks.step import flow_run_id, step
 from shiwake.tasks.storage import File, absolute, key_of, printable, sha256_of, store
 from shiwake.tasks.work import remove, work_root, writing
 
-_KNOWN_ALONE = (
-    "The precision is that of known texts: an unknown one that slips through is not counted. "
-    "To count those too, give `shiwake calibrate` a labelled sample of real traffic."
-)
-
 
 @dataclass(frozen=True)
 class Dump:
@@ -72,8 +67,6 @@ def classify_dump(
     if any(f"{absolute(file.uri)}/".startswith(f"{absolute(out)}/") for file in dump.files):
         raise UserError(f"{out} is part of the input {source}. Give --out a place outside it.")
     sorter = Sorter(model, false_reject, threshold, lambda: _quietly(dump), precision)
-    if precision and not model.manifest.summary.n_traffic:
-        tell(Notice(_KNOWN_ALONE))
     about = {
         "input": printable(dump.source),
         "input_sha256": dump.sha256,
@@ -84,7 +77,7 @@ def classify_dump(
         "threshold": threshold,
         "precision": precision,
     }
-    key = key_of(about | {"model": None}, options.model_dump(), threshold and sorter.threshold)
+    key = key_of(about | {"model": None}, options.model_dump(), threshold and sorter.threshold, sorter.mix)
     is_local = not scores_on_ray(engine, dump.n_expected or math.inf)
     with ExitStack() as stack:
         folder = stack.enter_context(_job_folder(out, key, shared=not is_local))
@@ -145,7 +138,7 @@ def score_dump(parts: Parts, sorter: Sorter, *, on_ray: bool) -> int:
 
         model, fixed = sorter.model, sorter.threshold if sorter.false_reject is None else None
         folder = _for_the_nodes(model, parts.folder)
-        job = Job(parts, folder, model.version, sorter.false_reject, fixed, sorter.precision)
+        job = Job(parts, folder, model.version, sorter.false_reject, fixed, sorter.precision, sorter.mix)
         run_job("shiwake.tasks.ray_scoring:score_parts", job, numbers, n_done)
         return n_left
     for number in numbers:

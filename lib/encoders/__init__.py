@@ -14,6 +14,14 @@ Fetch = Callable[[str], Path]  # a pretrained encoder's name to its folder on th
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# Names that stand for an encoder for English texts, and one for all others.
+BY_LANGUAGE = {
+    "auto": (ENGLISH, MULTILINGUAL),
+    "best": (
+        "sentence-transformers/all-mpnet-base-v2",
+        "sentence-transformers/paraphrase-multilingual-mpnet-base-v2",
+    ),
+}
 
 TRANSFORMER = "shiwake.lib.encoders.transformer:Transformer"
 ENCODERS = {
@@ -26,9 +34,7 @@ BAGS = ("tfidf", "fasttext")  # they train in seconds
 
 
 def resolve_name(name: str, texts: Sequence[str]) -> str:
-    if name != "auto":
-        return name
-    return ENGLISH if detect_language(texts) == "en" else MULTILINGUAL
+    return BY_LANGUAGE[name][detect_language(texts) != "en"] if name in BY_LANGUAGE else name
 
 
 def encoder_class(name: str) -> "type[Encoder]":

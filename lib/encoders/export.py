@@ -15,7 +15,7 @@ from onnx import TensorProto, helper, numpy_helper
 from safetensors import safe_open
 from safetensors.numpy import load_file
 
-from shiwake.lib.encoders.graph import Graph
+from shiwake.lib.encoders.graph import EARLY, Graph
 from shiwake.lib.encoders.layout import Layout, first_position
 from shiwake.lib.encoders.tokens import Vectors
 
@@ -69,7 +69,7 @@ def export_float32(folder: Path) -> None:
 
 
 def export_int8(folder: Path, texts: Sequence[str]) -> None:
-    """Writes int8.onnx, with the activation ranges that texts give in float32."""
+    """Writes int8.onnx and its first layer, with the activation ranges that texts give in float32."""
     probe, builder = folder / "probe.onnx", _Builder(folder, probing=True)
     builder.write(probe)
     graph = Graph(probe)
@@ -78,7 +78,8 @@ def export_int8(folder: Path, texts: Sequence[str]) -> None:
     seen = [np.stack(batch) for batch in zip(*(outputs[1:] for _, outputs in batches), strict=True)]
     triples = zip(seen[::3], seen[1::3], seen[2::3], strict=True)
     ranges = [_Seen(low.min(0), high.max(0), mean.mean(0)) for low, high, mean in triples]
-    _Builder(folder, ranges=ranges).write(folder / "int8.onnx")
+    _Builder(folder, ranges=[*ranges]).write(folder / "int8.onnx")
+    _Builder(folder, ranges=ranges).write(folder / EARLY, early=True)
 
 
 class _Builder:
@@ -94,7 +95,7 @@ class _Builder:
             self.header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
             self.data_start = file.tell()
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, *, early: bool = False) -> None:
         model, layout = json.loads((self.folder / "config.json").read_bytes()), Layout.saved(self.folder)
         family = _FAMILIES[model["model_type"]]
         n_layers, n_heads, _ = (model[key] for key in family["sizes"].split())
@@ -115,23 +116,28 @@ class _Builder:
             qkv, (out, norm1, up, down, norm2) = (
                 [f"{family['layer']}.{i}.{name}" for name in family[part].split()] for part in ("qkv", "rest")
             )
-            x = add_and_norm(self.linear(self.attention(x, qkv, n_heads), out), x, norm1)
-            x = add_and_norm(self.after_gelu(self.fused("Gelu", self.linear(x, up)), down), x, norm2)
+            mixed = add_and_norm(self.linear(self.attention(x, qkv, n_heads), out), x, norm1)
+            wide = self.fused("Gelu", self.linear(mixed, up))
+            if early:  # the product that would follow is linear, and so can be learned with the rest
+                return self.finish(path, self.op("Concat", *map(self.mean, (x, mixed, wide)), axis=1))
+            x = add_and_norm(self.after_gelu(wide, down), mixed, norm2)
 
-        if layout.pooling == "cls":
-            x = self.op("Gather", x, np.array(0), axis=1)
-        else:
-            x = self.op("ReduceMean", x, axes=[1], keepdims=0)
+        x = self.op("Gather", x, np.array(0), axis=1) if layout.pooling == "cls" else self.mean(x)
         for layer in layout.dense:
             dense = load_file(self.folder / layer.folder / _WEIGHTS)
             x = self.op("MatMul", x, dense["linear.weight"].T)
             x = self.op(layer.activation, self.op("Add", x, dense.get("linear.bias", np.float32(0))))
+        return self.finish(path, x)
 
+    def finish(self, path: Path, x: str) -> None:
         ids = helper.make_tensor_value_info("ids", TensorProto.INT64, ["batch", "length"])
         outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in (x, *self.probes)]
         graph = helper.make_graph(self.nodes, "encoder", [ids], outputs, self.constants)
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
         path.write_bytes(helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString())
+
+    def mean(self, x: str) -> str:
+        return self.op("ReduceMean", x, axes=[1], keepdims=0)
 
     def attention(self, x: str, names: list[str], n_heads: int) -> str:
         if self.ranges is None:

@@ -64,7 +64,7 @@ class Transformer(Encoder):
         batch_size, sizes = 32 if n_rows < 2000 else 64, self.backbone.config
         is_small = sizes.hidden_size <= 512
         return Recipe(
-            epochs=min(10, max(3, math.ceil(60 * batch_size / n_rows))),
+            epochs=min(10, max(3 if n_rows < 6000 else 2, math.ceil(60 * batch_size / n_rows))),
             batch_size=batch_size,
             batch_tokens=4096,
             learning_rate=(1e-4 if sizes.num_hidden_layers <= 6 else 5e-5) if is_small else 4e-5,
@@ -72,6 +72,7 @@ class Transformer(Encoder):
             weight_decay=0.01,
             schedule="linear",
             patience=0,
+            typos=0.25 if n_rows < 2000 else 0,
         )
 
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:

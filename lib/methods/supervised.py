@@ -1,5 +1,6 @@
 """A method's loss over labelled texts, with Paper A's same-label term added where the method has it."""
 
+import random
 from collections.abc import Sequence
 from pkgutil import resolve_name
 
@@ -9,8 +10,9 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from shiwake.lib import config
+from shiwake.lib.altering import mistype
 from shiwake.lib.encoders.base import Encoder
-from shiwake.lib.encoders.tokens import Tokens, by_length
+from shiwake.lib.encoders.tokens import by_length
 from shiwake.lib.loop import Encode, Objective
 from shiwake.lib.methods import Method
 from shiwake.lib.methods.base import Loss
@@ -27,13 +29,16 @@ class Supervised(Objective):
     def __init__(
         self,
         encoder: Encoder,
-        tokens: Sequence[Tokens],
+        texts: Sequence[str],
         targets: Targets,
         method: Method,
         options: config.Loss,
+        typos: float = 0,
     ) -> None:
         super().__init__()
-        self.tokens, self.set_ids, self.options = tokens, targets.set_ids, options
+        self.texts, self.tokenize, self.typos = texts, encoder.tokenize, typos
+        self.tokens = self.tidy = tokens = encoder.tokenize(texts)
+        self.set_ids, self.options = targets.set_ids, options
         self.candidates = options.candidates if method.same_label else None
         if method.needs_pairs or self.candidates in ("batch", "hard"):
             self.paired_by = targets.set_ids
@@ -52,6 +57,13 @@ class Supervised(Objective):
 
         self.loss: Loss = resolve_name(str(method.loss))(encoder.dim, targets, options)
         self.loss.start(centroids)
+
+    def start_epoch(self, rng: np.random.Generator) -> None:
+        if self.typos:
+            slips = random.Random(rng.random())
+            self.tokens = self.tokenize(
+                [mistype(t, slips) if slips.random() < self.typos else t for t in self.texts]
+            )
 
     def forward(self, encode: Encode, batch: Ints) -> Tensor:
         vectors = encode([self.tokens[i] for i in batch])

@@ -18,7 +18,7 @@ from shiwake.lib.errors import UserError
 from shiwake.lib.model import Model
 from shiwake.lib.plan import make_plan
 from shiwake.lib.rows import Labelled, as_matrix
-from shiwake.lib.sorter import as_texts
+from shiwake.lib.sorter import Sorter, as_texts
 from shiwake.lib.training import train_model
 from shiwake.tasks.hub import fetch_encoder
 
@@ -100,14 +100,11 @@ class OpenSetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Iterable[object]) -> np.ndarray:
         """Each class's score, rejection aside, in the order of classes_. An empty text's are all equal."""
         check_is_fitted(self)
-        model = self.model_
+        model = Sorter(self.model_, self.false_reject).model
         cleaned = np.array([model.config.cleaning.apply(text) for text in as_texts(X).to_pylist()], object)
         scores = np.zeros((len(cleaned), len(self.classes_)))
         scores[cleaned == ""] = 0 if model.multi_label else 1 / len(self.classes_)
-        parts = [
-            model.rule.decide(model.embedder.embed(c).vectors).scores
-            for c in chunks([*filter(None, cleaned)])
-        ]
+        parts = [model.decide(chunk)[0].scores for chunk in chunks([*filter(None, cleaned)])]
         if parts:
             columns = pd.Index(list(map(str, self.classes_))).get_indexer(model.classes)
             scores[np.ix_(cleaned != "", columns)] = np.concatenate(parts)

@@ -19,6 +19,7 @@ from tests import tiny
 )
 def test_auto_takes_the_english_encoder_for_english_alone(texts, encoder):
     assert resolve_name("auto", texts) == encoder
+    assert ("multilingual-mpnet" in resolve_name("best", texts)) == (encoder == MULTILINGUAL)
 
 
 def test_an_encoder_that_cannot_read_the_texts_stops_the_run(tmp_path):

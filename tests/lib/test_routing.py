@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from shiwake.lib.errors import UserError
-from shiwake.lib.routing import least_confidence, measure_routing
+from shiwake.lib.routing import Mix, least_confidence, measure_routing
+from shiwake.lib.thresholds import p_values
+from tests import tiny
 
 
 def calibrated(rng, n):
@@ -48,3 +50,35 @@ def test_too_few_rows_are_not_reachable_even_if_all_are_right():
     assert shares == [None, None, 1]
     with pytest.raises(UserError, match=r"such as 0\.95"):
         least_confidence(np.ones(3), np.ones(3, bool), 95)
+
+
+@pytest.mark.parametrize(("share", "shift"), [(0.2, 2), (0.5, 2.5), (0.8, 2)])
+def test_a_dumps_mix_is_found_without_labels_and_its_unknown_texts_count_as_mistakes(share, shift):
+    rng, n, mixes, precisions = np.random.default_rng(0), 2000, [], []
+    for _ in range(10):
+        held_out, is_unknown = np.sort(rng.normal(size=n)), rng.random(20_000) < share
+        found = p_values(held_out, rng.normal(shift * is_unknown))
+        mixes.append(mix := Mix.of(found, n))
+        odds = mix.odds(p_values(held_out, held_out), n)
+        cut = least_confidence(1 / (1 + odds), np.ones(n, bool), 0.95, odds)
+        precisions.append(1 - is_unknown[1 / (1 + mix.odds(found, n)) >= cut].mean())
+    assert np.mean(mixes, 0) == pytest.approx((share, shift), rel=0.05)
+    assert 0.94 < np.mean(precisions) < 0.98
+
+
+def test_a_dump_of_known_texts_has_next_to_none_and_no_texts_tell_nothing():
+    rng = np.random.default_rng(0)
+    assert Mix.of(p_values(np.sort(rng.normal(size=500)), rng.normal(size=5000)), 500).share < 0.03
+    assert Mix.of(np.zeros(0), 500).share == pytest.approx(0.5)
+
+
+def test_the_auto_rows_have_the_precision_though_unknown_texts_slip_through(tmp_path, tiny_encoder):
+    model = tiny.train(tmp_path, tiny_encoder, tiny.labelled(400), method="frozen")
+    known = tiny.labelled(300, seed=1)
+    near = [f"{text} rain snow" for text in tiny.texts_about("refund", 900, 2)]
+    found, truth = model.predict(known.texts + near, precision=0.95), known.labels + [None] * len(near)
+    right = (found["label"] == truth).fillna(False)
+    assert right[found["status"] == "known"].mean() < 0.9
+    assert found["auto"].sum() > 100
+    assert right[found["auto"]].mean() >= 0.95
+    assert model.predict(known.texts, precision=0.95)["auto"].mean() > 0.85

@@ -68,3 +68,23 @@ def test_an_example_of_unknown_is_judged_without_itself():
     rule = Rule(vectors, np.arange(5), targets, None, Decision(), None, unknown)
     assert rule.decide(unknown).novelty == pytest.approx([2.2, 2.2])
     assert rule.decide(unknown, np.array([True, False])).novelty == pytest.approx([1.2, 2.2])
+
+
+@given(seed=st.integers(0, 10_000))
+def test_a_distance_counts_in_units_of_its_texts_reach_and_the_vote_does_not_change(seed):
+    rng, labels = np.random.default_rng(seed), ["a"] * 10 + ["b"] * 10
+    vectors, queries = np.split(rng.normal(size=(25, 4)).astype("f"), [20])
+    rule = rule_over(vectors, labels)
+    plain = rule.decide(queries)
+    rule.measure_reaches()
+    apart = np.array([np.mean(sorted(cosine_distances(v, vectors))[1:6]) for v in vectors])
+    reaches = np.clip((apart / np.median(apart)) ** 0.4, 0.7, 1.4)
+    expected = [np.sort(cosine_distances(query, vectors) / reaches)[:5].mean() for query in queries]
+    assert rule.decide(queries).novelty == pytest.approx(expected, abs=1e-3)
+    assert (rule.decide(queries).scores == plain.scores).all()
+
+
+def test_copies_of_one_text_have_a_reach():
+    rule = rule_over(np.ones((9, 4), "f"), ["a"] * 9)
+    rule.measure_reaches()
+    assert rule.reaches == pytest.approx(1, abs=0.01)

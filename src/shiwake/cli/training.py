@@ -23,6 +23,11 @@ class Engine(StrEnum):
     ray = "ray"
 
 
+class Preset(StrEnum):
+    fast = "fast"
+    best = "best"
+
+
 def train(
     data: Annotated[str, typer.Argument(help="A file, folder, glob, s3:// URI or data set.")],
     name: Annotated[str, typer.Option(help="The model to make, or to add a version to.")],
@@ -33,6 +38,9 @@ def train(
             help="A Hugging Face name or folder, bigru, han, tfidf or fasttext.", show_default="by language"
         ),
     ] = None,
+    preset: Annotated[
+        Preset, typer.Option(help="best: an encoder of eight times the work, unless --encoder names one.")
+    ] = Preset.fast,
     method: Annotated[
         str | None,
         typer.Option(
@@ -70,6 +78,7 @@ def train(
     from shiwake.lib.tables.options import ReadOptions
     from shiwake.tasks.engine import trains_on_ray
 
+    encoder = encoder or ("best" if preset is Preset.best else None)
     flags = {"encoder": encoder, "method": method, "false_reject": false_reject, "seed": seed}
     settings = Config.read(config, unknown_label=unknown_label, **flags)
     options = ReadOptions(text=text, label=label, label_sep=label_sep, encoding=encoding, sheet=sheet)
@@ -99,6 +108,7 @@ def show_training(made: "Registered", verb: str = "Trained") -> None:
     show_routing(summary.routing, "real texts" if summary.n_traffic else "known texts")
     if summary.int8_disagreement is not None:
         path = "int8" if "int8" in made.manifest.paths else "float32"
+        path += ", with the shortcut," * made.manifest.has_shortcut
         say(f"Scores in {path} on a CPU; int8 changed {percent(summary.int8_disagreement)} of decisions.")
     show_weakest(summary.classes)
     if unmeasured := [c.label for c in summary.classes if c.f1 is None]:

@@ -11,9 +11,9 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 from shiwake.lib import config
+from shiwake.lib.altering import augment
 from shiwake.lib.methods import METHODS
 from shiwake.lib.methods.same_label import in_batch_candidates, same_label_loss
-from shiwake.lib.methods.unsupervised import augment
 from shiwake.lib.rule import Targets
 
 VECTORS = [[2, 0.1, 0], [1, 1, 0.5], [-0.3, 2, 1], [0.4, 0.9, -1], [-1, -1, 3], [0.2, -2, 0.1], [3, -1, 1]]

@@ -28,7 +28,7 @@ def objective_for(encoder, texts, labels, method, multi_label=False, **options):
     torch.manual_seed(0)
     sets = [tuple(label) for label in labels]
     targets = Targets.of(sets, sorted({label for members in sets for label in members}), multi_label)
-    return Supervised(encoder, encoder.tokenize(texts), targets, find_method(method), config.Loss(**options))
+    return Supervised(encoder, texts, targets, find_method(method), config.Loss(**options))
 
 
 def test_the_papers_candidates_are_one_other_text_of_the_same_label_set_and_three_of_others(encoder):
@@ -135,3 +135,14 @@ def test_no_label_applies_differs_from_not_labelled_and_from_unknown(method, tmp
     assert sum(row.status == "unknown" and row.labels is None for row in off_topic.itertuples()) >= 15
     assert figures.n_unknown == 0
     assert figures.exact_match >= 0.8 and min(figures.known_micro_f1, figures.known_macro_f1) >= 0.85
+
+
+def test_each_epoch_mistypes_another_share_of_the_texts_and_every_worker_the_same(encoder):
+    texts, labels = tiny.labelled(200)
+    targets = Targets.of([(label,) for label in labels], sorted(tiny.KNOWN), False)
+    objective, epochs = Supervised(encoder, texts, targets, find_method("adacos"), config.Loss(), 0.25), []
+    for seed in 0, 1, 0:
+        objective.start_epoch(np.random.default_rng(seed))
+        epochs.append(objective.tokens)
+        assert 0.15 < np.mean([a != b for a, b in zip(objective.tokens, objective.tidy, strict=True)]) < 0.3
+    assert epochs[0] == epochs[2] != epochs[1]
