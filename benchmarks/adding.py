@@ -13,10 +13,10 @@ import numpy as np
 from common import DATA, RESULTS, machine, shiwake, write_csv
 
 from shiwake.lib.amending import amend
+from shiwake.lib.encoders.tokens import Remembering
 from shiwake.lib.model import Model
 from shiwake.lib.revising import with_rows
 from shiwake.lib.rows import Labelled
-from shiwake.lib.thresholds import conformal
 from shiwake.tasks.catalogue import load_public
 
 HOME = RESULTS / "main_job"
@@ -33,14 +33,18 @@ def examples(label):
 def recall():
     test = [row for row in ROWS if row["split"] == "test"]
     truth = np.array([row["label"] for row in test])
-    vectors = BASE.embedder.embed([BASE.config.cleaning.apply(r["text"]) for r in test]).vectors
+    texts = [BASE.config.cleaning.apply(row["text"]) for row in test]
+    # The encoder is the same throughout, so the test rows are encoded once.
+    embedders = [
+        Remembering(each, dict(zip(texts, each.embed(texts).vectors, strict=True)))
+        for each in (BASE.embedder, BASE.early)
+    ]
     is_old = np.isin(truth, BASE.classes)
 
     def figures(model, label):
-        """The encoder is the same, so the test rows are encoded once."""
-        decided = model.rule.decide(vectors)
-        accepted = decided.novelty <= conformal(model.held_out, 0.05).novelty
-        right = accepted & (np.array(model.classes)[decided.scores.argmax(1)] == truth)
+        model.embedder, model.early = embedders
+        found = model.predict(texts, false_reject=0.05)
+        accepted, right = found["status"] == "known", (found["label"] == truth).fillna(False)
         return (
             right[truth == label].mean(),
             right[is_old].mean(),

@@ -1,6 +1,8 @@
 """What the benchmarks share. Public data is read from SHIWAKE_DATA, by default ../shared/data."""
 
 import csv
+import json
+import operator
 import os
 import platform
 import re
@@ -35,3 +37,24 @@ def write_csv(path, rows, header=("text", "label")):
         writer.writerow(header)
         writer.writerows(rows)
     return path
+
+
+def run_peer(python, name, **job):
+    """What benchmarks/peers.py finds."""
+    command = [python, Path(__file__).with_name("peers.py"), name]
+    done = subprocess.run(command, input=json.dumps(job), capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise RuntimeError(f"{name} failed:\n{done.stderr[-3000:]}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def quality(truth, classes, labels, novelties):
+    """Accuracy on the known texts without rejection, and the AUROC of each kind of novelty."""
+    from sklearn.metrics import roc_auc_score
+
+    is_unknown = [label not in classes for label in truth]
+    accuracy = sum(map(operator.eq, truth, labels)) / is_unknown.count(False)
+    aurocs = (
+        f"AUROC by {kind} {roc_auc_score(is_unknown, values):.1%}" for kind, values in novelties.items()
+    )
+    return ", ".join([f"accuracy {accuracy:.1%}", *aurocs])

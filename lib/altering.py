@@ -28,14 +28,14 @@ def mistype(text: str, rng: random.Random) -> str:
     """As if typed in haste: it may end early, and a few characters are dropped, swapped or struck in."""
     if rng.random() < _CLIPPED:
         text = text[: max(3, int(len(text) * rng.uniform(0.6, 0.9)))]
-    typed = ""
+    typed = [""]
     for character in text:
         if rng.random() >= _SLIPS:
-            typed += character
+            typed.append(character)
         else:
-            slips = typed, typed[:-1] + character + typed[-1:], typed + character + rng.choice(text)
-            typed = rng.choice(slips)
-    return typed.strip() or text
+            last = typed[-1]
+            typed[-1:] = rng.choice([[last], [character, last], [last, character, rng.choice(text)]])
+    return "".join(typed).strip() or text
 
 
 def estrange(text: str, other: str, words: Sequence[str], rng: random.Random) -> str:

@@ -59,7 +59,8 @@ def amend(base: Model, rows: Rows, config: Config, folder: Path) -> None:
     saved.seal(
         folder, config=config, classes=classes, multi_label=base.multi_label, paths=paths, summary=summary
     )
-    add_shortcut(folder)
+    if scored:
+        add_shortcut(folder)
 
 
 def revised_rule(base: Model, rows: Rows, embed: Callable[[Ints], Vectors], held_out: Vectors | None) -> Rule:

@@ -12,12 +12,14 @@ from shiwake.lib.encoders.graph import EARLY, Graph
 from shiwake.lib.encoders.tokens import Vectors, embed_all
 from shiwake.lib.held_out import HeldOut
 from shiwake.lib.index import unit
+from shiwake.lib.metrics import Flags
 from shiwake.lib.model import Model
 from shiwake.lib.shortcut import Shortcut, guess, is_unanimous
 from shiwake.lib.thresholds import conformal
 
 FEWEST_ROWS, _MOST_ROWS = 200, 20_000  # of the index, to learn from
 LEAST_SETTLED = 1 / 3  # of the held-out rows. The guess itself costs a fifth of the whole encoder.
+FEWEST_HELD_OUT, MAX_DISAGREEMENT = 50, 0.015
 _N_PROBES, _N_WORDS, _RIDGE = 1000, 10_000, 0.02
 _STAGE = "Building the shortcut"
 
@@ -26,18 +28,22 @@ def add_shortcut(folder: Path) -> None:
     model = Model(folder, path="int8") if (folder / saved.ENCODER / EARLY).exists() else None
     if not model or not model.config.shortcut or model.multi_label or model.rule.head is not None:
         return
-    if model.rule.index.size < FEWEST_ROWS:
+    if model.rule.index.size < FEWEST_ROWS or len(model.held_out) < FEWEST_HELD_OUT:
         return
-    shortcut, full = _distil(model.for_judging()), model.calibration
-    band = shortcut.band(conformal(model.held_out, model.config.false_reject).novelty, full)
-    if band.settles(shortcut.outcomes[:, 0], shortcut.is_unanimous).mean() >= LEAST_SETTLED:
+    shortcut, is_same = _distil(model.for_judging())
+    threshold = conformal(model.held_out, model.config.false_reject).novelty
+    guessed, full = shortcut.outcomes[:, 0], model.calibration.columns()[0]
+    settled = shortcut.band(threshold, model.calibration).settles(guessed, shortcut.is_unanimous)
+    agrees = np.where(full > threshold, guessed > threshold, (guessed <= threshold) & is_same)
+    if settled.mean() >= LEAST_SETTLED and (settled & ~agrees).mean() <= MAX_DISAGREEMENT:
         shortcut.save(folder / saved.SHORTCUT)
         saved.seal(
             folder, **{key: value for key, value in model.manifest if key not in ("format", "file_sizes")}
         )
 
 
-def _distil(model: Model) -> Shortcut:
+def _distil(model: Model) -> tuple[Shortcut, Flags]:
+    """Also which of the calibration's rows the guess gives the class that the whole encoder gives."""
     rule, rows, rng = model.rule, model.rows, random.Random(model.config.seed)
     held_out = HeldOut(rows, rows.for_judging(), model.config, multi_label=False)
     learned = rng.sample(range(rule.index.size), min(rule.index.size, _MOST_ROWS))
@@ -60,7 +66,8 @@ def _distil(model: Model) -> Shortcut:
     is_same = guessed.scores.argmax(1) == full.scores.argmax(1)
     decided = rule.decide(guess(embed_all(model.early, held, _STAGE), weights), ~held_out.known)
     calibration = held_out.calibrate(decided)
-    return Shortcut(
+    classes = rule.decide(embed_all(model.embedder, held, _STAGE)).scores.argmax(1)
+    shortcut = Shortcut(
         weights,
         np.array(calibration.confidence_weights),
         np.column_stack([guessed.novelty, full.novelty, is_unanimous(guessed), is_same]),
@@ -68,6 +75,7 @@ def _distil(model: Model) -> Shortcut:
         is_unanimous(decided)[held_out.counted],
         held_out.known[held_out.counted],
     )
+    return shortcut, (decided.scores.argmax(1) == classes)[held_out.counted]
 
 
 def ridge(features: Vectors, targets: Vectors) -> Vectors:

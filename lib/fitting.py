@@ -87,6 +87,7 @@ def fit_rule(
     unknown = unit(embed_all(embedder, examples, "Indexing")) if examples else None
     lists = make_lists(vectors, plan.config.seed)
     rule = Rule(vectors, rows, targets.take(rows), head, plan.config.decision, lists, unknown)
-    if plan.config.decision.local:
-        rule.measure_reaches()
+    by_distance = head is None or plan.multi_label or plan.config.decision.novelty == "distance"
+    if plan.config.decision.local and by_distance:
+        rule.measure_reaches(plan.rows.groups[rows])
     return rule

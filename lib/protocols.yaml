@@ -8,7 +8,7 @@ paper-a:
   folds: 5
   settings:
     false_reject: 0
-    tuning: {batch_size: 32, epochs: 100, patience: 10, stop_on: held_out, schedule: constant}
+    tuning: {batch_size: 32, epochs: 100, patience: 10, stop_on: held_out, schedule: constant, typos: 0}
 
 paper-b-1:
   regime: {n_known: 12, n_unknown: 2, n_train: 400, n_dev: 100, n_test: 100, class_size: [50, 50]}

@@ -13,6 +13,7 @@ from shiwake.lib.model import Model
 from shiwake.lib.pages import render
 from shiwake.lib.results import has_text, read_schema
 from shiwake.lib.sampling import Lowest
+from shiwake.lib.sorter import Sorter
 from shiwake.lib.tally import Tally
 from shiwake.lib.thresholds import Floats, Threshold, p_values
 from shiwake.lib.topics import Topics, discover
@@ -40,6 +41,8 @@ class Point(NamedTuple):
 
 def as_page(batches: Iterable[pa.Table], model: Model, about: Mapping[str, Any], source: str) -> str:
     """about is the job's manifest, which may be empty."""
+    if not about.get("threshold"):  # then the job took any shortcut, which has held-out scores of its own
+        model = Sorter(model, about.get("false_reject")).model
     sample, rng = Lowest(read_schema(model.multi_label), N_SAMPLED), np.random.default_rng(1)
     tally = Tally(Threshold(np.inf), len(model.held_out))
 

@@ -76,15 +76,19 @@ class Rule:
         self.index, self.targets, self.head, self.options = Index(vectors, lists), targets, head, options
         self._set_sizes = np.bincount(targets.set_ids)
 
-    def measure_reaches(self) -> None:
-        """Some classes, and parts of them, are looser than others. A text there may lie further away."""
-        if self.index.size > self.options.k:
-            parts = np.array_split(self.index.vectors, -(-self.index.size // 4096))
-            apart = np.concatenate(
-                [self.index.search(part, 1 + self.options.k)[0][:, 1:].mean(1) for part in parts]
-            )
-            relative = (apart + 1e-4) / (np.median(apart) + 1e-4)  # between copies of a text, all is rounding
-            self.reaches = (relative.astype(np.float64) ** _REACH_POWER).clip(*_REACH_RANGE)
+    def measure_reaches(self, groups: Ints) -> None:
+        """Some classes, and parts of them, are looser than others. A text there may lie further away.
+
+        groups: of the indexed rows. Copies of a text count once, or it would look tight by itself.
+        """
+        _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
+        if len(firsts) > (k := self.options.k):
+            vectors, lists = self.index.vectors[firsts], self.index.lists
+            index = Index(vectors, lists and lists._replace(list_ids=lists.list_ids[firsts]))
+            parts = np.array_split(vectors, -(-len(vectors) // 4096))
+            apart = np.concatenate([index.search(part, 1 + k)[0][:, 1:].mean(1) for part in parts]) + 1e-4
+            relative = apart.astype(np.float64) / np.median(apart)
+            self.reaches = (relative**_REACH_POWER).clip(*_REACH_RANGE)[places]
 
     def decide(self, vectors: Vectors, is_example: NDArray[np.bool_] | bool = False) -> Decided:
         """is_example marks the texts that are examples of unknown, and must not find themselves."""

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shiwake.lib.errors import UserError
+from shiwake.lib.progress import Notice, tell
 from shiwake.lib.routing import Mix, least_confidence
 from shiwake.lib.thresholds import FITTED_TO_THE_DUMP, TOLERANCE, Floats, Threshold, conformal, p_values
 
@@ -118,6 +119,8 @@ class Sorter:
             self.mix = Mix.of(p_values(self.model.held_out, self._sample), n)
         odds = self._odds(novelty[accepted])
         cut = least_confidence(confidence[accepted] / (1 + odds), right[accepted], precision, odds)
+        if cut is None:
+            tell(Notice(f"No row is marked auto: too many of these may be unknown to show {precision:.1%}."))
         return math.inf if cut is None else cut - TOLERANCE
 
     def _odds(self, novelty: Floats) -> Floats:

@@ -51,7 +51,9 @@ class Remembering(NamedTuple):
 
 def cut(items: list[T], room: int) -> list[list[T]]:
     """One or more windows of equal size, so that no short tail is read without its context."""
-    n, n_windows = len(items), max(1, -(-len(items) // room))
+    if len(items) <= room:
+        return [items]
+    n, n_windows = len(items), -(-len(items) // room)
     return [items[n * i // n_windows : n * (i + 1) // n_windows] for i in range(n_windows)]
 
 

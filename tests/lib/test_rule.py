@@ -76,7 +76,7 @@ def test_a_distance_counts_in_units_of_its_texts_reach_and_the_vote_does_not_cha
     vectors, queries = np.split(rng.normal(size=(25, 4)).astype("f"), [20])
     rule = rule_over(vectors, labels)
     plain = rule.decide(queries)
-    rule.measure_reaches()
+    rule.measure_reaches(np.arange(20))
     apart = np.array([np.mean(sorted(cosine_distances(v, vectors))[1:6]) for v in vectors])
     reaches = np.clip((apart / np.median(apart)) ** 0.4, 0.7, 1.4)
     expected = [np.sort(cosine_distances(query, vectors) / reaches)[:5].mean() for query in queries]
@@ -84,7 +84,9 @@ def test_a_distance_counts_in_units_of_its_texts_reach_and_the_vote_does_not_cha
     assert (rule.decide(queries).scores == plain.scores).all()
 
 
-def test_copies_of_one_text_have_a_reach():
-    rule = rule_over(np.ones((9, 4), "f"), ["a"] * 9)
-    rule.measure_reaches()
-    assert rule.reaches == pytest.approx(1, abs=0.01)
+def test_copies_of_a_text_change_no_reach():
+    vectors, copies = np.random.default_rng(0).normal(size=(12, 4)).astype("f"), [*range(12), *[0, 1] * 4]
+    once, repeated = rule_over(vectors, ["a"] * 12), rule_over(vectors[copies], ["a"] * 20)
+    once.measure_reaches(np.arange(12))
+    repeated.measure_reaches(np.array(copies))
+    assert repeated.reaches == pytest.approx(once.reaches[copies])

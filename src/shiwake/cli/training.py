@@ -39,7 +39,7 @@ def train(
         ),
     ] = None,
     preset: Annotated[
-        Preset, typer.Option(help="best: an encoder of eight times the work, unless --encoder names one.")
+        Preset, typer.Option(help="best: a larger and far slower encoder, unless one is named.")
     ] = Preset.fast,
     method: Annotated[
         str | None,
@@ -78,9 +78,10 @@ def train(
     from shiwake.lib.tables.options import ReadOptions
     from shiwake.tasks.engine import trains_on_ray
 
-    encoder = encoder or ("best" if preset is Preset.best else None)
     flags = {"encoder": encoder, "method": method, "false_reject": false_reject, "seed": seed}
     settings = Config.read(config, unknown_label=unknown_label, **flags)
+    if preset is Preset.best and settings.encoder == "auto":
+        settings = settings.model_copy(update={"encoder": "best"})
     options = ReadOptions(text=text, label=label, label_sep=label_sep, encoding=encoding, sheet=sheet)
     resources = Resources(workers=workers, gpus=gpus)
     arguments = data, name, settings, options, dev, unlabelled, engine.value, resources
