@@ -183,7 +183,9 @@ def model2vec(job):
     from model2vec.distill import distill
 
     letters = re.escape("".join(set("".join(job["texts"] + job["dump"]).lower())))
-    return with_neighbours(distill(job["encoder"], token_remove_pattern=f".*[^#▁{letters}]").encode, job)
+    return with_neighbours(
+        distill(job["encoder"], token_remove_pattern=f"(?![<[]).*[^#▁{letters}]").encode, job
+    )
 
 
 def fasttext(job):

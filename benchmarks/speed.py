@@ -25,6 +25,8 @@ from shiwake.tasks.hub import fetch_encoder
 from shiwake.tasks.scoring import classify_dump
 
 HOME, RATES = RESULTS / "speed", (0.01, 0.05, 0.1)
+SAME_ENCODER = "sentence_transformers", "setfit", "onnxruntime", "openvino"
+PEERS = *SAME_ENCODER, "model2vec", "fasttext"
 # The data set, then the rows to train on, in the dump and in the peers' sample, and the settings.
 JOBS = {
     "english": ("clinc150", 3500, 20_000, 3000, {}),
@@ -57,8 +59,7 @@ def classify(model, texts, rate):
     return time.perf_counter() - start, pq.read_table(out).to_pandas()
 
 
-def measure(name, python):
-    model, texts, truth = prepare(name)
+def measure(name, model, texts, truth):
     wanted = np.where(np.isin(truth, model.classes), truth, "")
     print(f"{name}: {len(texts):,} texts, {np.mean(wanted == ''):.0%} unknown", flush=True)
     classify(model, [f"text {i}" for i in range(2001)], None)  # enough for MLflow to be imported
@@ -85,8 +86,9 @@ def measure(name, python):
     one = write_csv(HOME / "one.csv", zip(texts[:1]), ["text"])
     seconds, _ = shiwake(HOME, "classify", one, "--model", model.folder, "--out", HOME / "out.csv")
     print(f"  start-up: {seconds:.1f} s")
-    if not python:
-        return
+
+
+def measure_peers(name, model, texts, truth, python, peers):
     np.save(HOME / "index.npy", model.rule.index.vectors)
     job = {
         "encoder": str(fetch_encoder(model.config.encoder)),
@@ -94,13 +96,14 @@ def measure(name, python):
         "labels": [model.rows.labels[i][0] for i in model.rule.rows],
         "spaced": name != "japanese",
     }
-    for peer in "sentence_transformers", "setfit", "onnxruntime", "openvino":
-        found = run_peer(python, peer, **job, index=str(HOME / "index.npy"), dump=texts[: JOBS[name][3]])
-        print(f"  {peer}: {len(found['labels']) / found['scoring_s']:,.0f} texts/s", flush=True)
-    for peer in "model2vec", "fasttext":
-        found = run_peer(python, peer, **job, dump=texts)
-        figures = quality(truth, model.classes, found["labels"], found["novelty"])
-        print(f"  {peer}: {len(texts) / found['scoring_s']:,.0f} texts/s, {figures}", flush=True)
+    for peer in peers:
+        if peer in SAME_ENCODER:
+            found = run_peer(python, peer, **job, index=str(HOME / "index.npy"), dump=texts[: JOBS[name][3]])
+            figures = "on a sample"
+        else:
+            found = run_peer(python, peer, **job, dump=texts)
+            figures = quality(truth, model.classes, found["labels"], found["novelty"])
+        print(f"  {peer}: {len(found['labels']) / found['scoring_s']:,.0f} texts/s, {figures}", flush=True)
 
 
 if __name__ == "__main__":
@@ -112,4 +115,6 @@ if __name__ == "__main__":
     with TemporaryDirectory() as home:
         os.environ["SHIWAKE_HOME"] = home
         for name in arguments.jobs:
-            measure(name, arguments.peers)
+            measure(name, *(job := prepare(name)))
+            if arguments.peers:
+                measure_peers(name, *job, arguments.peers, PEERS)

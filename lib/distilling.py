@@ -17,7 +17,7 @@ from shiwake.lib.model import Model
 from shiwake.lib.shortcut import Shortcut, guess, is_unanimous
 from shiwake.lib.thresholds import conformal
 
-FEWEST_ROWS, _MOST_ROWS = 200, 20_000  # of the index, to learn from
+FEWEST_ROWS, _MOST_ROWS = 500, 20_000  # of the index, to learn from
 LEAST_SETTLED = 1 / 3  # of the held-out rows. The guess itself costs a fifth of the whole encoder.
 FEWEST_HELD_OUT, MAX_DISAGREEMENT = 50, 0.015
 _N_PROBES, _N_WORDS, _RIDGE = 1000, 10_000, 0.02

@@ -61,7 +61,7 @@ if __name__ == "__main__":
         os.chdir(work)
         os.environ.update(SHIWAKE_HOME=work, SHIWAKE_DATASETS=str(folder / "datasets"))
         tiny.write_encoder(Path("encoder"))
-        run("train", write_labelled(Path("a.csv"), tiny.labelled(100)), "--name", "d", "--encoder", "encoder")
+        run("train", write_labelled(Path("a.csv"), tiny.labelled(220)), "--name", "d", "--encoder", "encoder")
         run("add", write_labelled(Path("b.csv"), tiny.labelled(10, ["device"])), "--model", "d")
         sample = tiny.messy(tiny.labelled(10, [*tiny.KNOWN, "weather"], 1, [*tiny.KNOWN, NO_CLASS]))
         run("calibrate", write_labelled(Path("c.csv"), sample), "--model", "d")

@@ -23,7 +23,7 @@ DUMP = tiny.labelled(200, tiny.TOPICS, seed=2).texts + tiny.messy(tiny.labelled(
 @pytest.fixture(scope="module")
 def model(tmp_path_factory, tiny_encoder):
     dev = tiny.labelled(200, seed=4)
-    return tiny.train(tmp_path_factory.mktemp("model"), tiny_encoder, tiny.labelled(150), dev=dev)
+    return tiny.train(tmp_path_factory.mktemp("model"), tiny_encoder, tiny.labelled(200), dev=dev)
 
 
 def has_shortcut(model):
@@ -91,7 +91,7 @@ def test_it_follows_the_sample_of_real_traffic(model, tmp_path):
 
 
 def test_it_is_left_out_where_it_would_settle_little_or_is_not_wanted(tmp_path, tiny_encoder, tiny_model):
-    texts, labels = tiny.labelled(150)
+    texts, labels = tiny.labelled(300)
     shuffled = tiny.Labelled(texts, np.random.default_rng(0).permutation(labels).tolist())
     assert not has_shortcut(tiny.train(tmp_path / "a", tiny_encoder, shuffled, method="frozen"))
     assert not has_shortcut(tiny.train(tmp_path / "b", tiny_encoder, FRESH, method="frozen", shortcut=False))
