@@ -14,6 +14,8 @@ from pathlib import Path
 DATA = Path(os.environ.get("SHIWAKE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 RESULTS = Path(__file__).parent / "results"
 SHIWAKE = Path(sys.executable).with_name("shiwake")
+# For the figures that compare other things: Paper B's rule and no more.
+PLAIN = {"shortcut": False, "decision": {"local": False}, "tuning": {"typos": 0}}
 
 
 def machine():

@@ -1,6 +1,6 @@
 """Large dumps through the command line: python benchmarks/dumps.py [--parts ...]
 
-engines and rerun use the model that main_job.py trains. memory uses a tiny one of random weights.
+engines and rerun use a model of half of BANKING's classes. memory uses a tiny one of random weights.
 """
 
 import argparse
@@ -15,14 +15,15 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from common import DATA, RESULTS, SHIWAKE, machine, shiwake, write_csv
+from accuracy import split_of, trained
+from common import DATA, PLAIN, RESULTS, SHIWAKE, machine, shiwake, write_csv
 
 from shiwake.lib.index import Index, make_lists, unit
 from shiwake.lib.model import Model
 from shiwake.tasks.catalogue import load_public
 from shiwake.tasks.parts import PART_ROWS
 
-HOME, MODEL = RESULTS / "dumps", RESULTS / "main_job" / "model"
+HOME, MODEL = RESULTS / "dumps", RESULTS / "dumps" / "model"
 N_JOB_ROWS, N_INDEXED = 280_000, 500_000
 
 
@@ -110,6 +111,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     print(machine())
+    trained(MODEL, *split_of("textoir-banking-50/0")[:2], false_reject=0.1, **PLAIN)
     for name in parser.parse_args().parts:
         parts[name]()
         sys.stdout.flush()

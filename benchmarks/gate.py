@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from common import DATA, RESULTS, machine
+from common import DATA, PLAIN, RESULTS, machine
 
 from shiwake.lib.config import Config
 from shiwake.lib.evaluation import judge
@@ -35,7 +35,10 @@ def answers(seed, flipped):
         pools = ([row for row in rows if (row["label"], row["split"]) == (c, "train")] for c in CLASSES)
         drawn = [row for pool in pools for row in rng.sample(pool, 12)]
         labels = [rng.choice(CLASSES) if rng.random() < flipped else row["label"] for row in drawn]
-        data, config = Labelled([row["text"] for row in drawn], labels), Config(seed=seed, int8=False)
+        data, config = (
+            Labelled([row["text"] for row in drawn], labels),
+            Config(seed=seed, int8=False, **PLAIN),
+        )
         test = [row for row in rows if row["split"] == "test"]
         with TemporaryDirectory() as folder:
             train_model(make_plan(data, config, fetch_encoder), Path(folder), fetch_encoder)

@@ -23,6 +23,7 @@ datasets: [intents.csv]
 encoders: [sentence-transformers/all-MiniLM-L6-v2]
 methods: [adacos, softmax]
 seeds: [0, 1, 2, 3, 4, 5]
+settings: {shortcut: false, decision: {local: false}, tuning: {typos: 0}}
 """
 N_ROWS = 1300
 

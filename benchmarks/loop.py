@@ -18,7 +18,7 @@ from types import SimpleNamespace
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from common import DATA, RESULTS, machine
+from common import DATA, PLAIN, RESULTS, machine
 from sklearn.metrics import adjusted_rand_score, f1_score
 
 from shiwake.lib.amending import revised_rule
@@ -70,7 +70,7 @@ def deal(data, seed):
 
 def trained(name, rows, seed):
     if not (HOME / name / "model.json").exists():
-        plan = make_plan(Labelled(*zip(*rows, strict=True)), Config(seed=seed), fetch_encoder)
+        plan = make_plan(Labelled(*zip(*rows, strict=True)), Config(seed=seed, **PLAIN), fetch_encoder)
         train_model(plan, HOME / name, fetch_encoder)
     return Model(HOME / name)
 

@@ -6,21 +6,16 @@ The model stays in benchmarks/results/main_job, and is trained only if it is not
 import argparse
 import json
 import random
-import time
 from statistics import median
 from tempfile import TemporaryDirectory
 
-import pyarrow as pa
 from common import DATA, RESULTS, machine, shiwake, write_csv
 
-from shiwake.lib.model import Model
 from shiwake.lib.protocols import find_protocol
-from shiwake.lib.sorter import Sorter
 from shiwake.tasks.catalogue import load_public
-from shiwake.tasks.hub import fetch_encoder
 
 HOME = RESULTS / "main_job"
-N_TEXTS, N_RUNS = 5000, 3
+N_RUNS = 3
 
 
 def accuracy():
@@ -40,29 +35,9 @@ def accuracy():
 
 
 def speed():
-    from sentence_transformers import SentenceTransformer
-
     texts = list(dict.fromkeys(load_public("clinc150", DATA)["text"].to_pylist()))
-    texts, model = random.Random(0).sample(texts, N_TEXTS), Model(HOME / "model")
-    peer = SentenceTransformer(str(fetch_encoder(model.config.encoder)), device="cpu")
-    ways = {
-        "sentence-transformers, encode alone": peer.encode,
-        f"shiwake in {model.path}, from text to decision": lambda t: Sorter(model).sort(
-            pa.table({"text": t})
-        ),
-    }
-    seconds = {name: [] for name in ways}
-    for _ in range(N_RUNS):
-        for name, way in ways.items():
-            way(texts[:64])
-            start = time.perf_counter()
-            way(texts)
-            seconds[name].append(time.perf_counter() - start)
-    rates = {name: N_TEXTS / median(taken) for name, taken in seconds.items()}
-    for name, rate in rates.items():
-        print(f"{name}: {rate:,.0f} texts/s ({rate / next(iter(rates.values())):.2f}×)")
-
-    dump = write_csv(HOME / "dump.csv", zip(texts[:1000]), ["text"])
+    texts = random.Random(0).sample(texts, 1000)
+    dump = write_csv(HOME / "dump.csv", zip(texts), ["text"])
     classify = "classify", dump, "--out", HOME / "out.csv", "--model"
     commands = {
         "--help": ["--help"],

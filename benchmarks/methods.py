@@ -1,4 +1,4 @@
-"""Each method with its defaults and the default encoder, on a few hundred texts. No test split is read.
+"""Each method with the default encoder, on a few hundred texts. No test split is read.
 
 python benchmarks/methods.py [--data NAME ...] [--cells NAME ...] [--seeds N ...]
 
@@ -14,7 +14,7 @@ from statistics import mean
 from tempfile import TemporaryDirectory
 
 import pyarrow as pa
-from common import DATA
+from common import DATA, PLAIN
 from common import RESULTS as ALL_RESULTS
 
 from shiwake.lib.config import Config
@@ -22,7 +22,7 @@ from shiwake.lib.evaluation import evaluate
 from shiwake.lib.model import Model
 from shiwake.lib.plan import make_plan
 from shiwake.lib.progress import Epoch, listening
-from shiwake.lib.protocols import Split, find_protocol
+from shiwake.lib.protocols import Split, find_protocol, merged
 from shiwake.lib.rows import Labelled
 from shiwake.lib.training import train_model
 from shiwake.tasks.catalogue import load_public
@@ -86,7 +86,7 @@ CUTS = {"banking": (banking, SINGLE_LABEL), "nlupp": (nlupp, MULTI_LABEL), "medw
 def run_cell(data: str, cell: str, seed: int) -> dict:
     cut, cells = CUTS[data]
     (train, dev, test), free = cut(seed)
-    config = Config.parse(cells[cell], seed=seed, int8=False)
+    config = Config.parse(merged(PLAIN, cells[cell]), seed=seed, int8=False)
     plan = make_plan(train, config, fetch_encoder, dev=dev, unlabelled=free if "unlabelled" in cell else ())
     events = []
     with TemporaryDirectory() as folder, listening(events.append):

@@ -43,17 +43,7 @@ def compare(data, n_classes, n_each, peers):
     with TemporaryDirectory() as folder:
         home = Path(folder)
         file = write_csv(home / "train.csv", train)
-        shiwake(
-            home,
-            "train",
-            write_csv(home / "first.csv", train[::7] + train[:60]),
-            "--name",
-            "first",
-            "--encoder",
-            "tfidf",
-            "--method",
-            "frozen",
-        )
+        shiwake(home, "train", file, "--name", "first", "--encoder", "tfidf", "--method", "frozen")
         seconds, _ = shiwake(home, "train", file, "--name", "m")
         shiwake(home, "models", "export", "m", "--out", home / "m")
         model = Model(home / "m")

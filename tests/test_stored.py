@@ -63,7 +63,7 @@ if __name__ == "__main__":
         tiny.write_encoder(Path("encoder"))
         run("train", write_labelled(Path("a.csv"), tiny.labelled(220)), "--name", "d", "--encoder", "encoder")
         run("add", write_labelled(Path("b.csv"), tiny.labelled(10, ["device"])), "--model", "d")
-        sample = tiny.messy(tiny.labelled(10, [*tiny.KNOWN, "weather"], 1, [*tiny.KNOWN, NO_CLASS]))
+        sample = tiny.messy(tiny.labelled(30, [*tiny.KNOWN, "weather"], 1, [*tiny.KNOWN, NO_CLASS]))
         run("calibrate", write_labelled(Path("c.csv"), sample), "--model", "d")
         run("models", "export", "d/3", "--out", folder / "model")
         (folder / "expected.json").write_text(json.dumps(observed(folder)))
