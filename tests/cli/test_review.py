@@ -136,12 +136,14 @@ def test_mistakes_are_refused_with_their_remedy(results, tmp_path, tiny_model):
 def test_naming_a_discovered_topic_labels_its_rows(results, tmp_path):
     found = json.loads(run("discover", results, "--json", "--out", out := tmp_path / "topics.xlsx"))
     texts = ["", *DUMP]
-    for topic, name in zip(found["topics"], ["device", "weather"], strict=True):
+    # Known texts that were rejected may form a topic too.
+    assert {DUMP[texts[row]] for topic in found["topics"][2:] for row in topic["rows"]} <= set(tiny.KNOWN)
+    for topic, name in zip(found["topics"][:2], ["device", "weather"], strict=True):
         kinds = Counter(DUMP[texts[row]] for row in topic["rows"])
         assert kinds[name] >= max(25, 0.9 * topic["size"]) and topic["nearest_label"] in tiny.KNOWN
         assert set(topic["keywords"]) <= set(tiny.TOPICS[name].split()) and len(topic["keywords"]) == 5
 
-    edit(out, lambda rows: [rows[1], rows[0] | {"name": "device"}], "Topics")
+    edit(out, lambda rows: [*rows[1:], rows[0] | {"name": "device"}], "Topics")
     edit(out, lambda rows: [rows[-1] | {"label": "sky"}, rows[0] | {"label": "login"}, *rows[2:-1]])
     run("ingest", out, "--name", "d")
     labels = Counter(label for (label,) in read("d", "label"))
@@ -204,7 +206,8 @@ def test_the_page_has_every_part_and_no_markup_of_the_users(tmp_path, tiny_model
     about = json.loads((results / "_shiwake.json").read_bytes())
 
     assert "<script" not in page and "&lt;script&gt;" in page and not re.search("src=|href=|url\\(", page)
-    assert page.count("<circle") == len(DUMP) + 1 and "Topics: 2," in page
+    n_topics = len(json.loads(run("discover", results, "--json"))["topics"])
+    assert page.count("<circle") == len(DUMP) + 1 and f"Topics: {n_topics}," in page
     assert f"unknown above {next(iter(about['unknown_above'].values())):.3f}" in page
     assert f"<dd>{about['drift']:.2f}" in page and "these texts differ" in page
     assert re.search(f'>refund<td class="number">{about["classes"]["refund"]}<', page)

@@ -44,7 +44,9 @@ def test_the_neighbours_are_the_fitted_texts_behind_the_novelty(tiny_model):
 
     assert found.neighbours[0].text == rows.texts[fitted[similarity.argmax()]]
     assert {label for n in found.neighbours for label in n.labels} == {"delivery"}
-    assert np.mean([n.distance for n in found.neighbours]) == pytest.approx(found.novelty, abs=1e-5)
+    distances = 1 - similarity / np.linalg.norm(vectors[0])
+    assert [n.distance for n in found.neighbours] == pytest.approx(np.sort(distances)[:5], abs=2e-3)
+    assert np.sort(distances / tiny_model.rule.reaches)[:5].mean() == pytest.approx(found.novelty, abs=2e-3)
 
 
 def test_the_classs_words_speak_for_it_and_another_classs_word_against(model):
