@@ -11,6 +11,7 @@ from shiwake.lib.encoders import Fetch, encoder_class
 from shiwake.lib.encoders.base import Encoder, best_device
 from shiwake.lib.encoders.tokens import Embedder, Vectors, embed_all
 from shiwake.lib.index import make_lists, unit
+from shiwake.lib.language import detect_language
 from shiwake.lib.loop import tune
 from shiwake.lib.methods import find_method
 from shiwake.lib.methods.supervised import Supervised
@@ -32,9 +33,8 @@ def fit_encoder(
     # The unlabelled texts add no words: a dump of them would then look stranger than the held-out rows do.
     encoder = encoder_class(config.encoder).build(config, texts, fetch).to(best_device())
     usual = encoder.recipe(len(texts))
-    if (
-        method.multi_label
-    ):  # typing slips are measured with the angular losses only, and may cost a text a label
+    # A slip may cost a multi-label text a label, and in Japanese it makes another word, which only hurts.
+    if method.multi_label or detect_language(texts) != "en":
         usual = replace(usual, typos=0)
     recipe = config.tuning.over(usual)
     if plan.unlabelled:
