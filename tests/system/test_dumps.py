@@ -170,3 +170,15 @@ def test_a_full_disk_leaves_the_earlier_output_and_a_rerun_completes(texts, tiny
     assert "No space left on device" in ended.stderr and "Traceback" not in ended.stderr
     assert "Keeping the" in ended.stderr
     assert pd.read_csv(tmp_path / "whole.csv")["row"].tolist() == list(range(20_000))
+
+
+def test_the_cluster_takes_the_shortcut_and_marks_the_same_rows_auto(cluster, tiny_encoder, tmp_path):
+    model = tiny.train(tmp_path / "model", tiny_encoder, tiny.labelled(400), method="frozen")
+    dump = tiny.labelled(1800, tiny.TOPICS, seed=1)
+    source, out = write_labelled(tmp_path / "dump.csv", dump), tmp_path / "out.parquet"
+    run("classify", source, "--model", model.folder, "--out", out, "--engine", "ray", "--precision", 0.95)
+    found, columns = pd.read_parquet(out), ["status", "label", "novelty", "auto"]
+    assert model.manifest.has_shortcut and 0.3 < found["auto"].mean() < 0.62
+    pd.testing.assert_frame_equal(
+        found[columns], model.predict(dump.texts, precision=0.95)[columns], atol=1e-5
+    )
