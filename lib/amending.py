@@ -53,12 +53,7 @@ def amend(base: Model, rows: Rows, config: Config, folder: Path) -> None:
             update={"n_fit": int((~rows.held_out).sum()), "class_sizes": rows.class_sizes()}
         )
     shutil.copytree(base.folder / saved.ENCODER, folder / saved.ENCODER)
-    saved.save_held_out(folder, held_out.positions, scored)
-    rule.save(folder / saved.INDEX)
-    rows.save(folder / saved.ROWS)
-    saved.seal(
-        folder, config=config, classes=classes, multi_label=base.multi_label, paths=paths, summary=summary
-    )
+    saved.save_model(folder, rule, rows, scored, config=config, paths=paths, summary=summary)
     if scored:
         add_shortcut(folder)
 

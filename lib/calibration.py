@@ -1,5 +1,6 @@
 """What one scoring path learned from the held-out rows: their novelty, and how far to trust a class."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -13,20 +14,17 @@ from shiwake.lib.thresholds import Floats
 class Calibration(Settings):
     novelty: list[float]  # sorted
     confidence_weights: list[float]  # of a logistic model: log odds of the best score, novelty, 1
-    outcomes: tuple[
-        tuple[float, float, bool], ...
-    ] = ()  # each row's novelty, confidence, and if it was right
+    outcomes: tuple[tuple[float, float, bool], ...] = ()  # each row's novelty, confidence and rightness
 
     @classmethod
     def fit(
         cls, decided: Decided, truth: NDArray[np.bool_], known: NDArray[np.bool_], multi_label: bool
     ) -> Self:
         """truth: (n, n_classes). The rows that are not known count only as mistakes in routing."""
-        fitted = cls._on_known(Decided(*(values[known] for values in decided)), truth[known])
+        fitted = cls._on_known(decided.take(known), truth[known])
         right = (decided.chosen(multi_label) == truth).all(1) & known
-        outcomes = zip(
-            decided.novelty.tolist(), fitted.confidence(decided).tolist(), right.tolist(), strict=True
-        )
+        chances = confidence(decided, fitted.confidence_weights)
+        outcomes = zip(decided.novelty.tolist(), chances.tolist(), right.tolist(), strict=True)
         return fitted.model_copy(update={"outcomes": tuple(outcomes)})
 
     @classmethod
@@ -51,15 +49,15 @@ class Calibration(Settings):
         bias = model.intercept_[0] - weights @ centre
         return cls(novelty=np.sort(decided.novelty).tolist(), confidence_weights=[*weights, bias])
 
-    def confidence(self, decided: Decided) -> Floats:
-        """The chance that the best class is right, if the text is known."""
-        *weights, bias = self.confidence_weights
-        return np.asarray((1 + np.tanh((_features(decided) @ weights + bias) / 2)) / 2)
-
     def columns(self) -> tuple[Floats, Floats, NDArray[np.bool_]]:
         """Each row's novelty and confidence, and whether it was right."""
-        novelty, confidence, right = np.array(self.outcomes).reshape(-1, 3).T
-        return novelty, confidence, right > 0
+        novelty, chance, right = np.array(self.outcomes).reshape(-1, 3).T
+        return novelty, chance, right > 0
+
+
+def confidence(decided: Decided, weights: Sequence[float]) -> Floats:
+    """The chance that the best class is right, if the text is known."""
+    return np.asarray((1 + np.tanh((_features(decided) @ weights[:-1] + weights[-1]) / 2)) / 2)
 
 
 def _features(decided: Decided) -> Floats:

@@ -17,8 +17,8 @@ from pydantic import Field
 from shiwake.lib.errors import UserError
 from shiwake.lib.settings import Settings
 from shiwake.lib.tables.columns import Request
-from shiwake.lib.tables.options import ReadOptions
-from shiwake.lib.tables.reading import KEEP, read_file
+from shiwake.lib.tables.options import KEEP, ReadOptions
+from shiwake.lib.tables.reading import read_file
 
 
 class PublicFile(Settings):

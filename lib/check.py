@@ -18,7 +18,7 @@ from shiwake.lib.language import Language, detect_language
 from shiwake.lib.mislabelled import find_mislabelled
 from shiwake.lib.rows import NO_CLASS, Ints
 from shiwake.lib.tables.labels import as_lists, is_multi
-from shiwake.lib.tables.reading import KEEP
+from shiwake.lib.tables.options import KEEP
 from shiwake.lib.words import shorten
 
 FEW_ROWS = 10

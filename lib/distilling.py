@@ -37,9 +37,7 @@ def add_shortcut(folder: Path) -> None:
     agrees = np.where(full > threshold, guessed > threshold, (guessed <= threshold) & is_same)
     if settled.mean() >= LEAST_SETTLED and (settled & ~agrees).mean() <= MAX_DISAGREEMENT:
         shortcut.save(folder / saved.SHORTCUT)
-        saved.seal(
-            folder, **{key: value for key, value in model.manifest if key not in ("format", "file_sizes")}
-        )
+        saved.seal(folder, **dict(model.manifest))
 
 
 def _distil(model: Model) -> tuple[Shortcut, Flags]:

@@ -8,12 +8,13 @@ from shiwake.lib.metrics import Evaluation, Judged, measure
 from shiwake.lib.model import Model
 from shiwake.lib.routing import USUAL_PRECISION
 from shiwake.lib.rows import Labelled, LabelSet
+from shiwake.lib.scorer import Scorer
 from shiwake.lib.sorter import Sorter
 
 
 def judge(model: Model, texts: Sequence[str], labels: Sequence[LabelSet]) -> Judged:
     cleaned = [model.config.cleaning.apply(text) for text in texts]
-    return Judged.of(model.classes, labels, model.for_judging().score(cleaned))
+    return Judged.of(model.classes, labels, Scorer(model.for_judging()).score(cleaned))
 
 
 def evaluate(

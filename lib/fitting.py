@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,10 +18,22 @@ from shiwake.lib.methods import find_method
 from shiwake.lib.methods.supervised import Supervised
 from shiwake.lib.methods.unsupervised import Unsupervised
 from shiwake.lib.plan import Plan
-from shiwake.lib.roles import set_aside
-from shiwake.lib.rule import Rule, Targets
+from shiwake.lib.progress import Advance, tell, unheard
+from shiwake.lib.roles import for_cross_fitting, set_aside, spread_by_class
+from shiwake.lib.rows import Ints
+from shiwake.lib.rule import Decided, Rule, Targets
+from shiwake.lib.thresholds import rows_needed
 
 _STOPPING_SHARE, _FEWEST_STOPPING_ROWS = 0.1, 20
+_N_FOLDS = 5
+
+
+class Scored(NamedTuple):
+    """Rows as a model that was fitted without them sees them."""
+
+    positions: Ints
+    decided: Decided
+    is_wordless: NDArray[np.bool_]  # with no word that the encoder knows
 
 
 def fit_encoder(
@@ -34,7 +47,7 @@ def fit_encoder(
     encoder = encoder_class(config.encoder).build(config, texts, fetch).to(best_device())
     usual = encoder.recipe(len(texts))
     # A slip may cost a multi-label text a label, and in Japanese it makes another word, which only hurts.
-    if method.multi_label or detect_language(texts) != "en":
+    if usual.typos and (method.multi_label or detect_language(texts) != "en"):
         usual = replace(usual, typos=0)
     recipe = config.tuning.over(usual)
     if plan.unlabelled:
@@ -87,7 +100,24 @@ def fit_rule(
     unknown = unit(embed_all(embedder, examples, "Indexing")) if examples else None
     lists = make_lists(vectors, plan.config.seed)
     rule = Rule(vectors, rows, targets.take(rows), head, plan.config.decision, lists, unknown)
-    by_distance = head is None or plan.multi_label or plan.config.decision.novelty == "distance"
-    if plan.config.decision.local and by_distance:
+    if plan.config.decision.local and rule.is_by_distance:
         rule.measure_reaches(plan.rows.groups[rows])
     return rule
+
+
+def cross_fit(plan: Plan, targets: Targets, fetch: Fetch) -> list[Scored]:
+    """Where too few rows are held out: the fitted ones, fold by fold, each without its duplicates too."""
+    rows, folds = plan.rows, []
+    positions = for_cross_fitting(rows, rows_needed(plan.config.false_reject))
+    order = spread_by_class(rows, positions, np.random.default_rng(plan.config.seed))
+    n_folds = min(_N_FOLDS, len(order))
+    for i in range(n_folds):
+        tell(Advance("Cross-fitting", i, n_folds))
+        fold = order[i::n_folds]
+        fitted = ~rows.held_out & ~np.isin(rows.groups, rows.groups[fold])
+        with unheard():
+            encoder, head = fit_encoder(plan, targets, fitted, fetch)
+            rule = fit_rule(plan, targets, fitted, encoder, head)
+        vectors = encoder.embed([plan.cleaned[j] for j in fold]).vectors
+        folds.append(Scored(fold, rule.decide(vectors), ~vectors.any(1)))
+    return folds

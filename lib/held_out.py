@@ -44,8 +44,9 @@ class HeldOut:
 
     def calibrate(self, decided: Decided) -> Calibration:
         counted = self.counted
-        part = Decided(*(values[counted] for values in decided))
-        return Calibration.fit(part, self.truth[counted], self.known[counted], self.multi_label)
+        return Calibration.fit(
+            decided.take(counted), self.truth[counted], self.known[counted], self.multi_label
+        )
 
     def summarise(
         self, decided: Decided, calibration: Calibration, n_skipped: int, int8_disagreement: float | None

@@ -54,7 +54,7 @@ class Judged(NamedTuple):
 
     @classmethod
     def of(cls, classes: Sequence[str], labels: Sequence[LabelSet], scored: pa.Table) -> "Judged":
-        """scored: rows of Model.score."""
+        """scored: rows of Scorer.score."""
         multi_label = "labels" in scored.column_names
         given = (
             scored["labels"].to_pylist()

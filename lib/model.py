@@ -1,6 +1,6 @@
 """A saved model, opened for scoring."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,15 +13,13 @@ from shiwake.lib import saved
 from shiwake.lib.calibration import Calibration
 from shiwake.lib.encoders import encoder_class
 from shiwake.lib.encoders.graph import EARLY, Graph
-from shiwake.lib.encoders.tokens import Embedder, Remembering, chunks
+from shiwake.lib.encoders.tokens import Embedder, Remembering
 from shiwake.lib.errors import UserError
 from shiwake.lib.index import has_gpu
-from shiwake.lib.metrics import Flags
 from shiwake.lib.rows import NO_ROWS, Labelled, LabelSet, Rows
-from shiwake.lib.rule import Decided, Rule
-from shiwake.lib.shortcut import Band, Shortcut, guess, is_unanimous
+from shiwake.lib.rule import Rule
+from shiwake.lib.shortcut import Band, Shortcut
 from shiwake.lib.sorter import Sorter, as_texts
-from shiwake.lib.thresholds import Floats, p_values
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,8 +35,8 @@ class Model:
         self.path = path or ("int8" if "int8" in self.manifest.paths and not self.on_gpu else "float32")
         self.calibration = self.manifest.paths[self.path]
         self.held_out = np.array(self.calibration.novelty)
-        self._left_out: set[str] = set()
-        self._band: Band | None = None
+        self.takes_shortcut = self.path == "int8" and self.manifest.has_shortcut
+        self.left_out: set[str] = set()  # examples of unknown that are not to find themselves
         self._bands: dict[float, tuple[Band, Calibration]] = {}
         stamp = folder / saved.VERSION
         self.version = stamp.read_text(encoding="utf-8") if stamp.is_file() else None
@@ -56,8 +54,15 @@ class Model:
         return Graph(self.folder / saved.ENCODER / EARLY)
 
     @cached_property
-    def _shortcut(self) -> Shortcut:
+    def shortcut(self) -> Shortcut:
         return Shortcut.load(self.folder / saved.SHORTCUT)
+
+    def band(self, threshold: float) -> tuple[Band, Calibration]:
+        """The shortcut's band round that threshold, and the held-out rows as scored through it."""
+        if threshold not in self._bands:
+            band = self.shortcut.band(threshold, self.calibration)
+            self._bands[threshold] = band, self.shortcut.calibration(band, self.calibration)
+        return self._bands[threshold]
 
     @cached_property
     def rule(self) -> Rule:
@@ -89,7 +94,7 @@ class Model:
         if self.rule.unknown is not None:
             rows = self.rows
             alike = np.flatnonzero(np.isin(rows.groups, rows.groups[rows.unknown_examples()]) & ~rows.known())
-            judge._left_out = {self.config.cleaning.apply(rows.texts[i]) for i in alike}
+            judge.left_out = {self.config.cleaning.apply(rows.texts[i]) for i in alike}
         return judge
 
     def predict(
@@ -109,62 +114,6 @@ class Model:
         if hasattr(texts, "iloc"):  # so that a column assigned back lands on its own rows
             frame.index = texts.index  # type: ignore[attr-defined]
         return frame
-
-    def near(self, threshold: float) -> "Model":
-        """One that takes the shortcut for texts far from that threshold, with held-out scores to match."""
-        if self.path != "int8" or not self.manifest.has_shortcut:
-            return self
-        self.embedder, self.early, self.rule, self._shortcut  # noqa: B018  read once, for every copy
-        if threshold not in self._bands:
-            band = self._shortcut.band(threshold, full := self.manifest.paths["int8"])
-            self._bands[threshold] = band, self._shortcut.calibration(band, full)
-        quick = Model.__new__(Model)
-        vars(quick).update(vars(self))
-        quick._band, quick.calibration = self._bands[threshold]
-        quick.held_out = np.array(quick.calibration.novelty)
-        return quick
-
-    def decide(self, cleaned: Sequence[str]) -> tuple[Decided, Floats, Flags]:
-        """For one chunk of texts. Also each one's confidence, and whether it was truncated."""
-        is_example = np.array([text in self._left_out for text in cleaned])
-        if self._band is None:
-            return self._in_full(cleaned, is_example)
-        features, truncated = self.early.embed(cleaned)
-        decided = self.rule.decide(guess(features, self._shortcut.weights), is_example)
-        confidence = self._shortcut.confidence(decided)
-        rest = np.flatnonzero(~self._band.settles(decided.novelty, is_unanimous(decided)))
-        decided = decided._replace(novelty=self._band.rescaled(decided.novelty))
-        if len(rest):
-            full, confidence[rest], _ = self._in_full([cleaned[i] for i in rest.tolist()], is_example[rest])
-            decided.scores[rest], decided.novelty[rest] = full
-        return decided, confidence, truncated
-
-    def _in_full(self, cleaned: Sequence[str], is_example: Flags) -> tuple[Decided, Floats, Flags]:
-        vectors, truncated = self.embedder.embed(cleaned)
-        decided = self.rule.decide(vectors, is_example)
-        # A text with no known word is unknown, even if so many held-out texts were that they tie with it.
-        beyond = np.maximum(decided.novelty, self.held_out.max(initial=-np.inf) + 1e-3)
-        decided = decided._replace(novelty=np.where(vectors.any(1), decided.novelty, beyond))
-        return decided, self.calibration.confidence(decided), truncated
-
-    def score(self, cleaned: Sequence[str]) -> pa.Table:
-        """All but the status, for one or more cleaned, non-empty texts."""
-        classes, parts = pa.array(self.classes, pa.string()), []
-        for chunk in chunks(cleaned):
-            decided, confidence, truncated = self.decide(chunk)
-            columns = {
-                "nearest_label": classes.take(decided.scores.argmax(1)),
-                "confidence": confidence,
-                "novelty": decided.novelty,
-                "p_value": p_values(self.held_out, decided.novelty),
-                "truncated": truncated,
-            }
-            if self.multi_label:
-                chosen = decided.chosen(multi_label=True)
-                offsets = np.append(0, chosen.sum(1).cumsum()).astype(np.int32)
-                columns["labels"] = pa.ListArray.from_arrays(offsets, classes.take(chosen.nonzero()[1]))
-            parts.append(pa.table(columns))
-        return pa.concat_tables(parts)
 
     def __reduce__(self) -> tuple[type["Model"], tuple[Path]]:
         return Model, (self.folder,)

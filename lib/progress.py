@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Literal
@@ -58,6 +58,11 @@ def throttled(listener: Listener, interval_s: float = 0.5) -> Listener:
         listener(event)
 
     return hear
+
+
+def unheard() -> AbstractContextManager[None]:
+    """Nobody hears the block's events."""
+    return listening(lambda _: None, alone=True)
 
 
 @contextmanager

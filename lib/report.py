@@ -13,6 +13,7 @@ from shiwake.lib.model import Model
 from shiwake.lib.pages import render
 from shiwake.lib.results import has_text, read_schema
 from shiwake.lib.sampling import Lowest
+from shiwake.lib.scorer import Scorer
 from shiwake.lib.sorter import Sorter
 from shiwake.lib.tally import Tally
 from shiwake.lib.thresholds import Floats, Threshold, p_values
@@ -41,15 +42,16 @@ class Point(NamedTuple):
 
 def as_page(batches: Iterable[pa.Table], model: Model, about: Mapping[str, Any], source: str) -> str:
     """about is the job's manifest, which may be empty."""
-    if not about.get("threshold"):  # then the job took any shortcut, which has held-out scores of its own
-        model = Sorter(model, about.get("false_reject")).model
+    # Under a rate the job took any shortcut, which has held-out scores of its own.
+    scorer = Scorer(model) if about.get("threshold") else Sorter(model, about.get("false_reject")).scorer
+    held_out = scorer.held_out
     sample, rng = Lowest(read_schema(model.multi_label), N_SAMPLED), np.random.default_rng(1)
-    tally = Tally(Threshold(np.inf), len(model.held_out))
+    tally = Tally(Threshold(np.inf), len(held_out))
 
     def counted() -> Iterator[pa.Table]:
         for batch in batches:
             scored = has_text(batch)
-            p = p_values(model.held_out, batch["novelty"].to_numpy())
+            p = p_values(held_out, batch["novelty"].to_numpy())
             tally.add(batch.append_column("p_value", pa.array(p, mask=~scored.to_numpy())))
             sample.offer(rows := batch.filter(scored), rng.random(len(rows)))
             yield batch
@@ -68,9 +70,9 @@ def as_page(batches: Iterable[pa.Table], model: Model, about: Mapping[str, Any],
         about=about,
         tally=tally,
         drift=about.get("drift", tally.drift),
-        chance=1.36 * np.sqrt(1 / max(1, len(model.held_out)) + 1 / sample.n_offered),
+        chance=1.36 * np.sqrt(1 / max(1, len(held_out)) + 1 / sample.n_offered),
         classes=[(x, tally.classes[x], sizes.get(x, 0) / n_labelled) for x in {**tally.classes, **sizes}],
-        histogram=_histogram(rows["novelty"].to_numpy(), model.held_out, limits[0] if limits else None),
+        histogram=_histogram(rows["novelty"].to_numpy(), held_out, limits[0] if limits else None),
         points=points,
         marks=_marks(points),
         topics=topics,

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 
 from shiwake.lib.errors import UserError
 from shiwake.lib.sorter import result_schema
-from shiwake.lib.tables.options import ReadOptions
-from shiwake.lib.tables.reading import KEEP, format_of
+from shiwake.lib.tables.options import KEEP, ReadOptions
+from shiwake.lib.tables.reading import format_of
 from shiwake.lib.tables.writing import FORMULA
 
 

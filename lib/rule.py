@@ -43,6 +43,13 @@ class Decided(NamedTuple):
     scores: Floats  # (n, n_classes) from 0 to 1; a row sums to 1 unless multi-label
     novelty: Floats  # (n,), higher is stranger
 
+    @classmethod
+    def joined(cls, parts: Sequence["Decided"]) -> "Decided":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, rows: NDArray[np.bool_]) -> "Decided":
+        return Decided(self.scores[rows], self.novelty[rows])
+
     def chosen(self, multi_label: bool) -> NDArray[np.bool_]:
         """(n, n_classes): the labels given, rejection aside."""
         if multi_label:
@@ -76,6 +83,11 @@ class Rule:
         self.index, self.targets, self.head, self.options = Index(vectors, lists), targets, head, options
         self._set_sizes = np.bincount(targets.set_ids)
 
+    @property
+    def is_by_distance(self) -> bool:
+        """Whether the novelty is the neighbours' distance, and not the head's doubt."""
+        return self.head is None or self.targets.multi_label or self.options.novelty == "distance"
+
     def measure_reaches(self, groups: Ints) -> None:
         """Some classes, and parts of them, are looser than others. A text there may lie further away.
 
@@ -96,10 +108,11 @@ class Rule:
             return self._vote(vectors, is_example)
         logits = vectors.astype(np.float64) @ self.head[:-1] + self.head[-1]
         if self.targets.multi_label:
-            return Decided((1 + np.tanh(logits / 2)) / 2, self._vote(vectors, is_example).novelty)
-        scores = np.exp(logits - logits.max(1, keepdims=True))
-        scores /= scores.sum(1, keepdims=True)
-        if self.options.novelty == "distance":
+            scores = (1 + np.tanh(logits / 2)) / 2
+        else:
+            scores = np.exp(logits - logits.max(1, keepdims=True))
+            scores /= scores.sum(1, keepdims=True)
+        if self.is_by_distance:
             return Decided(scores, self._vote(vectors, is_example).novelty)
         # As log odds, which rank alike and keep apart the many probabilities that are all but 1.
         ranked = np.sort(scores, axis=1)

@@ -10,11 +10,13 @@ from safetensors.numpy import save_file
 
 from shiwake.lib.calibration import Calibration
 from shiwake.lib.config import Config
+from shiwake.lib.encoders.graph import FLOAT32
 from shiwake.lib.encoders.tokens import Vectors
 from shiwake.lib.errors import UserError
 from shiwake.lib.metrics import ClassFigures
 from shiwake.lib.routing import Routing
-from shiwake.lib.rows import Ints
+from shiwake.lib.rows import Rows
+from shiwake.lib.rule import Rule
 from shiwake.lib.settings import Settings
 
 FORMAT = 2
@@ -55,15 +57,29 @@ class Manifest(Settings):
         return SHORTCUT in self.file_sizes
 
 
-def save_held_out(folder: Path, positions: Ints, vectors: Mapping[str, Vectors]) -> None:
-    if vectors and (folder / ENCODER / "float32.onnx").exists():
-        save_file({"rows": positions, **vectors}, folder / HELD_OUT)
+def save_model(
+    folder: Path,
+    rule: Rule,
+    rows: Rows,
+    vectors: Mapping[str, Vectors],
+    *,
+    config: Config,
+    paths: Mapping[str, Calibration],
+    summary: Summary,
+) -> None:
+    """All but the encoder, which is there already. vectors are those of rows.for_judging(), by path."""
+    if any(map(len, vectors.values())) and (folder / ENCODER / FLOAT32).exists():
+        save_file({"rows": rows.for_judging(), **vectors}, folder / HELD_OUT)
+    rule.save(folder / INDEX)
+    rows.save(folder / ROWS)
+    content = {"config": config, "paths": paths, "summary": summary}
+    seal(folder, classes=rows.classes, multi_label=rule.targets.multi_label, **content)
 
 
 def seal(folder: Path, **content: Any) -> None:
     files = sorted(path for path in folder.rglob("*") if path.is_file() and path != folder / MANIFEST)
     sizes = {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
-    manifest = Manifest(format=FORMAT, file_sizes=sizes, **content)
+    manifest = Manifest(**content | {"format": FORMAT, "file_sizes": sizes})
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
 
 

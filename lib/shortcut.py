@@ -35,17 +35,10 @@ class Band(NamedTuple):
 class Shortcut:
     weights: Vectors  # (n_features + 1, dim), the bias last
     confidence_weights: Floats
-    probes: (
-        Floats  # (n, 4): guessed novelty, full novelty, whether the guess is unanimous, and of the same class
-    )
+    probes: Floats  # (n, 4): guessed and full novelty; whether the guess is unanimous, and of the same class
     outcomes: Floats  # (n, 3): those of the int8 path's calibration, row for row, as the guess has them
     is_unanimous: Flags  # of those rows
     is_known: Flags
-
-    def confidence(self, guessed: Decided) -> Floats:
-        return Calibration(novelty=[], confidence_weights=self.confidence_weights.tolist()).confidence(
-            guessed
-        )
 
     def band(self, threshold: float, full: Calibration) -> Band:
         """The narrowest round the threshold that settles next to no probe or held-out row wrongly."""

@@ -12,12 +12,13 @@ import pyarrow.compute as pc
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Notice, tell
 from shiwake.lib.routing import Mix, least_confidence
+from shiwake.lib.scorer import Scorer
+from shiwake.lib.tables.options import KEEP
 from shiwake.lib.thresholds import FITTED_TO_THE_DUMP, TOLERANCE, Floats, Threshold, conformal, p_values
 
 if TYPE_CHECKING:
     from shiwake.lib.model import Model
 
-KEEP = "keep:"
 SAMPLE_ROWS, FEWEST_SAMPLE_ROWS = 20_000, 50
 _REMEMBERED_TEXTS, _REMEMBERED_CHARACTERS = 200_000, 30_000_000
 
@@ -68,7 +69,7 @@ class Sorter:
         mix: Mix | None = None,
     ) -> None:
         """read_dump is called only to fit a threshold, or for a precision the mix, to the dump."""
-        self.model = model
+        self.model, self.scorer = model, Scorer(model)
         self.false_reject: float | None = None  # the rate, where that is what set the threshold
         self._forget()
         self._read_dump = read_dump
@@ -106,7 +107,7 @@ class Sorter:
         return pa.table([*columns, *batch.select(kept).columns], schema=schema)
 
     def _cut(self, precision: float) -> float:
-        novelty, confidence, right = self.model.calibration.columns()
+        novelty, confidence, right = self.scorer.calibration.columns()
         accepted = novelty <= self.threshold.novelty
         if least_confidence(confidence[accepted], right[accepted], precision) is None:
             raise UserError(
@@ -115,8 +116,8 @@ class Sorter:
             )
         # A labelled sample of real traffic has unknown texts of its own, which count as mistakes already.
         if self.mix is None and not self.model.manifest.summary.n_traffic:
-            n = len(self.model.held_out)
-            self.mix = Mix.of(p_values(self.model.held_out, self._sample), n)
+            held_out = self.scorer.held_out
+            self.mix = Mix.of(p_values(held_out, self._sample), len(held_out))
         odds = self._odds(novelty[accepted])
         cut = least_confidence(confidence[accepted] / (1 + odds), right[accepted], precision, odds)
         if cut is None:
@@ -124,7 +125,7 @@ class Sorter:
         return math.inf if cut is None else cut - TOLERANCE
 
     def _odds(self, novelty: Floats) -> Floats:
-        held_out = self.model.held_out
+        held_out = self.scorer.held_out
         return (
             self.mix.odds(p_values(held_out, novelty), len(held_out)) if self.mix else np.zeros(len(novelty))
         )
@@ -146,7 +147,7 @@ class Sorter:
             self._forget()
         cleaned = list(map(self.model.config.cleaning.apply, texts))
         if new := [text for text in dict.fromkeys(cleaned) if text and text not in self._places]:
-            scores = self.model.score(new)
+            scores = self.scorer.score(new)
             self._scores = (
                 pa.concat_tables([self._scores, scores]).combine_chunks() if self._places else scores
             )
@@ -157,8 +158,8 @@ class Sorter:
     def _choose(self, false_reject: float | None, rule: str | float | Threshold | None) -> Threshold:
         if rule is None:
             self.false_reject = self.model.config.false_reject if false_reject is None else false_reject
-            self.model = self.model.near(conformal(self.model.held_out, self.false_reject).novelty)
-            return conformal(self.model.held_out, self.false_reject)
+            self.scorer = Scorer(self.model, conformal(self.model.held_out, self.false_reject).novelty)
+            return conformal(self.scorer.held_out, self.false_reject)
         if false_reject is not None:
             raise UserError("Give either --false-reject or --threshold: each sets the threshold.")
         if isinstance(rule, Threshold):

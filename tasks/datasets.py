@@ -22,9 +22,9 @@ from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Notice, tell
 from shiwake.lib.tables.columns import MissingColumn, Request
 from shiwake.lib.tables.labels import as_lists, parse_labels
-from shiwake.lib.tables.options import ReadOptions
+from shiwake.lib.tables.options import KEEP, ReadOptions
 from shiwake.lib.tables.parquet import open_parquet, parquet_batches
-from shiwake.lib.tables.reading import KEEP, row_schema
+from shiwake.lib.tables.reading import row_schema
 from shiwake.lib.tables.records import Cells
 from shiwake.tasks.home import home
 from shiwake.tasks.storage import absolute, read_bytes, store

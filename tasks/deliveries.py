@@ -18,8 +18,8 @@ from shiwake.lib.progress import Notice, tell
 from shiwake.lib.tables.columns import MissingColumn
 from shiwake.lib.tables.correcting import ROLE
 from shiwake.lib.tables.labels import MULTI
-from shiwake.lib.tables.options import ReadOptions
-from shiwake.lib.tables.reading import KEEP, answer_rows
+from shiwake.lib.tables.options import KEEP, ReadOptions
+from shiwake.lib.tables.reading import answer_rows
 from shiwake.tasks import arxiv
 from shiwake.tasks.catalogue import public_rows
 from shiwake.tasks.datasets import Manifest, identify, part_uri, read_part

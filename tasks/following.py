@@ -6,7 +6,7 @@ from pydantic import BaseModel, ValidationError
 
 from shiwake.lib.catalogue import catalogue
 from shiwake.lib.errors import UserError
-from shiwake.lib.progress import Notice, listening, tell
+from shiwake.lib.progress import Notice, tell, unheard
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.tasks.datasets import REFERENCE, folder_of, identify, load_manifest
 from shiwake.tasks.deliveries import ARXIV
@@ -63,7 +63,7 @@ def _sources(name: str) -> list[Source]:
 
 def _has_files(source: str) -> bool:
     try:
-        with listening(lambda _: None, alone=True):
+        with unheard():
             return bool(find_files(source))
     except NoFiles:
         return False

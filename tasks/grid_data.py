@@ -18,8 +18,7 @@ from shiwake.lib.progress import Advance, tell
 from shiwake.lib.protocols import Split
 from shiwake.lib.rows import Labelled
 from shiwake.lib.tables.columns import MissingColumn
-from shiwake.lib.tables.options import ReadOptions
-from shiwake.lib.tables.reading import KEEP
+from shiwake.lib.tables.options import KEEP, ReadOptions
 from shiwake.tasks.catalogue import load_public
 from shiwake.tasks.cells import Order, place_order
 from shiwake.tasks.datasets import identify

@@ -17,7 +17,7 @@ from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Advance, Notice, tell
 from shiwake.lib.tables.correcting import ROLE, find_corrected
 from shiwake.lib.tables.labels import check_classes, count_values, each_label, is_multi, with_label_lists
-from shiwake.lib.tables.reading import KEEP
+from shiwake.lib.tables.options import KEEP
 from shiwake.lib.tables.replacing import find_replaced
 from shiwake.lib.tables.writing import write_parquet
 from shiwake.tasks.datasets import (

@@ -37,9 +37,9 @@ class _Scorer:
 
         with on_this_machine(job.model) as folder:
             model = Model(folder)
-            model.embedder, model.rule  # noqa: B018  read now, while the files are here
             model.version = job.version
             self.sorter = Sorter(model, job.false_reject, job.threshold, precision=job.precision, mix=job.mix)
+            self.sorter.scorer.load()  # while the files are here
         self.parts = job.parts
 
     def __call__(self, batch: Mapping[str, Any]) -> dict[str, list[Any]]:

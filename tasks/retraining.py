@@ -41,7 +41,9 @@ def made_from(name: str, data_sha256: str, settings: Mapping[str, Any]) -> str |
         return None
     params = client().get_run(str(judged[-1].run_id)).data.params if settings else {}
     is_same = all(
-        value == "auto" or params.get(key) in BY_LANGUAGE.get(str(value), [str(value)])
+        params.get(key) == str(value)
+        or (key in ("encoder", "method") and value == "auto")
+        or (key == "encoder" and params.get(key) in BY_LANGUAGE.get(value, ()))
         for key, value in flat(settings)
     )
     return f"{name}/{judged[-1].version}" if is_same else None

@@ -1,7 +1,7 @@
 """The workbooks that people have filled in, among a source's files."""
 
 from shiwake.lib.errors import UserError
-from shiwake.lib.progress import listening
+from shiwake.lib.progress import unheard
 from shiwake.lib.rows import TRAFFIC
 from shiwake.lib.tables.answers import Answers, read_answers
 from shiwake.lib.tables.columns import Request
@@ -20,7 +20,7 @@ def answers_of(file: File, options: ReadOptions) -> Answers | None:
 
 def answers_in(source: str, options: ReadOptions) -> list[Answers]:
     """Whatever else there is to say about the source, or to refuse in it, is left to its reader."""
-    with listening(lambda _: None, alone=True):
+    with unheard():
         try:
             files = [] if identify(source) else find_files(source)
         except UserError:

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from shiwake.lib import saved
 from shiwake.lib.errors import UserError
 from shiwake.lib.model import Model
-from shiwake.lib.progress import Advance, Notice, listening, tell
+from shiwake.lib.progress import Advance, Notice, tell, unheard
 from shiwake.lib.sorter import Sorter
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.lib.tally import Tally
@@ -194,5 +194,5 @@ def _for_the_nodes(model: Model, folder: str) -> str:
 
 def _quietly(dump: Dump) -> Iterator[pa.Table]:
     """Splitting will give the same notices."""
-    with listening(lambda _: None, alone=True):
+    with unheard():
         yield from dump.batches()

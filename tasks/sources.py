@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from shiwake.lib.errors import UserError
-from shiwake.lib.progress import Notice, listening, tell
+from shiwake.lib.progress import Notice, tell, unheard
 from shiwake.lib.tables.columns import Request
 from shiwake.lib.tables.labels import check_classes, each_label, is_multi, with_label_lists
 from shiwake.lib.tables.options import ReadOptions
@@ -96,7 +96,7 @@ def count_rows(source: str, options: ReadOptions) -> int | None:
     if manifest := identify(source):
         split = split_of(source, manifest)
         return manifest.splits[split] if split else manifest.n_rows
-    with listening(lambda event: None, alone=True):  # reading will give the same notices
+    with unheard():  # reading will give the same notices
         files = find_files(source)
     if all(file.uri.lower().endswith(".parquet") for file in files):
         try:

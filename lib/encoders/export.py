@@ -15,7 +15,7 @@ from onnx import TensorProto, helper, numpy_helper
 from safetensors import safe_open
 from safetensors.numpy import load_file
 
-from shiwake.lib.encoders.graph import EARLY, Graph
+from shiwake.lib.encoders.graph import EARLY, FLOAT32, INT8, Graph
 from shiwake.lib.encoders.layout import Layout, first_position
 from shiwake.lib.encoders.tokens import Vectors
 
@@ -65,7 +65,7 @@ def export_float32(folder: Path) -> None:
         and (layout.pool_prompt or not layout.prompt)
         and all(layer.activation in ("Tanh", "Identity") for layer in layout.dense)
     ):
-        _Builder(folder).write(folder / "float32.onnx")
+        _Builder(folder).write(folder / FLOAT32)
 
 
 def export_int8(folder: Path, texts: Sequence[str]) -> None:
@@ -78,7 +78,7 @@ def export_int8(folder: Path, texts: Sequence[str]) -> None:
     seen = [np.stack(batch) for batch in zip(*(outputs[1:] for _, outputs in batches), strict=True)]
     triples = zip(seen[::3], seen[1::3], seen[2::3], strict=True)
     ranges = [_Seen(low.min(0), high.max(0), mean.mean(0)) for low, high, mean in triples]
-    _Builder(folder, ranges=[*ranges]).write(folder / "int8.onnx")
+    _Builder(folder, ranges=[*ranges]).write(folder / INT8)
     _Builder(folder, ranges=ranges).write(folder / EARLY, early=True)
 
 

@@ -13,6 +13,7 @@ from shiwake.lib.encoders.layout import Layout
 from shiwake.lib.encoders.tokens import Embedded, by_length
 from shiwake.lib.encoders.windows import Windows
 
+FLOAT32, INT8 = "float32.onnx", "int8.onnx"
 EARLY = "early.onnx"  # the first layer alone, in int8, which gives its states' means over the text
 _BATCH_TOKENS = 256  # small enough for a layer's activations to stay in a core's own cache
 

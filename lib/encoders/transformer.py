@@ -1,12 +1,15 @@
 """Any Hugging Face encoder, with the pooling, dense layers and prompt that its folder names."""
 
 import math
+import re
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Self
 
 import torch
 import transformers
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
@@ -14,6 +17,7 @@ from shiwake.lib.config import Config, Recipe
 from shiwake.lib.encoders import Fetch
 from shiwake.lib.encoders import layout as layouts
 from shiwake.lib.encoders.base import Encoder, pad
+from shiwake.lib.encoders.dropout import QuickDropout
 from shiwake.lib.encoders.export import export_float32
 from shiwake.lib.encoders.layout import Dense, Layout
 from shiwake.lib.encoders.tokens import Tokens
@@ -21,6 +25,8 @@ from shiwake.lib.encoders.windows import Windows
 from shiwake.lib.errors import UserError
 
 _TRAINING_WINDOWS = 2  # drawn from a long text at each step, which bounds a batch's memory
+_UNUSED_WEIGHTS = re.compile(r"^(pooler|decoder)")
+_LONGEST_PLAIN = 512  # plain attention takes memory in the square of the window
 
 
 class Transformer(Encoder):
@@ -30,6 +36,7 @@ class Transformer(Encoder):
         super().__init__()
         self.layout, self.windows = layout, Windows(folder, layout)
         self.backbone = load_backbone(folder)
+        self._attention = self.backbone.config._attn_implementation
         # Most of the weights, and a few thousand texts touch too few of them to move them for the better.
         self.backbone.get_input_embeddings().requires_grad_(False)
         self.dense = nn.ModuleList(_dense(folder, layer) for layer in layout.dense)
@@ -75,6 +82,13 @@ class Transformer(Encoder):
             typos=0.25 if n_rows < 2000 else 0,
         )
 
+    def train(self, mode: bool = True) -> Self:
+        """With dropout, a CPU's fused attention falls back on float32. Plain code is then quicker."""
+        is_plain = mode and self.device.type == "cpu" and self.layout.window_tokens <= _LONGEST_PLAIN
+        if (wanted := "eager" if is_plain else self._attention) != self.backbone.config._attn_implementation:
+            self.backbone.set_attn_implementation(wanted)
+        return super().train(mode)
+
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
         return self.windows.split(texts)
 
@@ -88,7 +102,8 @@ class Transformer(Encoder):
         pad_id = getattr(self.backbone.config, "pad_token_id", None) or 0
         ids, mask = pad([window for text in texts for window in text], pad_id, self.device)
         network = self.backbone.get_encoder() if self.backbone.config.is_encoder_decoder else self.backbone
-        vectors = self._pool(network(input_ids=ids, attention_mask=mask.long())[0], mask)
+        with QuickDropout() if self.training and ids.is_cpu else nullcontext():
+            vectors = self._pool(network(input_ids=ids, attention_mask=mask.long())[0], mask)
         for layer in self.dense:
             vectors = layer(vectors)
         if len(vectors) == len(texts):
@@ -109,16 +124,25 @@ class Transformer(Encoder):
 
 def load_backbone(folder: Path) -> Any:
     transformers.logging.disable_progress_bar()
+    # Left to config.json, attn_implementation could name a kernel to download and run.
+    safe = {"trust_remote_code": False, "attn_implementation": None}
     try:
-        return transformers.AutoModel.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False)
-    except (OSError, ValueError) as error:
+        backbone, found = transformers.AutoModel.from_pretrained(
+            folder, dtype=torch.float32, output_loading_info=True, **safe
+        )
+        # transformers would only log these, and start them at random.
+        if lacked := sorted(key for key in found["missing_keys"] if not _UNUSED_WEIGHTS.search(key)):
+            raise ValueError(f"its weights lack {lacked[0]}.")
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         reason = str(error).splitlines()[0]
         raise UserError(f"Cannot load the encoder in {folder}: {reason} Choose another --encoder.") from None
+    return backbone
 
 
 def _dense(folder: Path, description: Dense) -> nn.Module:
     path = folder / description.folder / "model.safetensors"
-    weights = load_file(path) if path.is_file() else torch.load(path.with_name("pytorch_model.bin"))
+    pickled = path.with_name("pytorch_model.bin")
+    weights = load_file(path) if path.is_file() else torch.load(pickled, "cpu", weights_only=True)
     n_out, n_in = weights["linear.weight"].shape
     layer = nn.Sequential()
     layer.add_module("linear", nn.Linear(n_in, n_out, bias="linear.bias" in weights))

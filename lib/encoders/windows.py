@@ -31,7 +31,10 @@ class _Fast:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.tokenizer = _parse((folder / _FILE).read_text(encoding="utf-8"))
+        try:
+            self.tokenizer = _parse((folder / _FILE).read_text(encoding="utf-8"))
+        except Exception as error:  # tokenizers raises nothing narrower
+            raise UserError(f"Cannot read {folder / _FILE} ({error}). Fetch the encoder again.") from None
 
     def ids(self, texts: list[str], special: bool = False) -> list[list[int]]:
         return [e.ids for e in self.tokenizer.encode_batch_fast(texts, add_special_tokens=special)]

@@ -2,6 +2,8 @@
 
 from shiwake.lib.settings import Settings
 
+KEEP = "keep:"  # before the name of a kept column, in the rows that were read
+
 
 class ReadOptions(Settings):
     text: str = "text"

@@ -15,6 +15,7 @@ from shiwake.lib.tables.answers import Answers, read_answers
 from shiwake.lib.tables.columns import Request
 from shiwake.lib.tables.labels import MULTI, parse_labels
 from shiwake.lib.tables.limits import MAX_TEXT_CHARS
+from shiwake.lib.tables.options import KEEP
 from shiwake.lib.tables.records import Cells
 
 READERS = {
@@ -27,7 +28,6 @@ READERS = {
     ".parquet": "shiwake.lib.tables.parquet:read_parquet",
     ".xlsx": "shiwake.lib.tables.workbook:read_xlsx",
 }
-KEEP = "keep:"
 
 
 def format_of(name: str) -> str:

@@ -100,11 +100,11 @@ class OpenSetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Iterable[object]) -> np.ndarray:
         """Each class's score, rejection aside, in the order of classes_. An empty text's are all equal."""
         check_is_fitted(self)
-        model = Sorter(self.model_, self.false_reject).model
+        model, scorer = self.model_, Sorter(self.model_, self.false_reject).scorer
         cleaned = np.array([model.config.cleaning.apply(text) for text in as_texts(X).to_pylist()], object)
         scores = np.zeros((len(cleaned), len(self.classes_)))
         scores[cleaned == ""] = 0 if model.multi_label else 1 / len(self.classes_)
-        parts = [model.decide(chunk)[0].scores for chunk in chunks([*filter(None, cleaned)])]
+        parts = [scorer.decide(chunk)[0].scores for chunk in chunks([*filter(None, cleaned)])]
         if parts:
             columns = pd.Index(list(map(str, self.classes_))).get_indexer(model.classes)
             scores[np.ix_(cleaned != "", columns)] = np.concatenate(parts)

@@ -4,6 +4,7 @@ import pytest
 from shiwake.lib import index
 from shiwake.lib.evaluation import evaluate
 from shiwake.lib.index import Index, make_lists, unit
+from shiwake.lib.scorer import Scorer
 from shiwake.lib.sorter import Sorter
 from tests import tiny
 
@@ -48,6 +49,6 @@ def test_a_model_with_an_approximate_index_keeps_its_scores_and_rate(small_limit
     model = tiny.train(tmp_path, tiny_encoder, tiny.labelled(1000, tiny.TOPICS), method="frozen")
     assert model.rule.index.lists
     held_out = [model.rows.texts[i] for i in model.rows.for_calibration()]
-    for way in model, Sorter(model).model:  # without the shortcut, and with it
+    for way in Scorer(model), Sorter(model).scorer:  # without the shortcut, and with it
         np.testing.assert_allclose(np.sort(way.score(held_out)["novelty"]), way.held_out, atol=1e-5)
     assert 0.03 < evaluate(model, tiny.labelled(400, tiny.TOPICS, seed=1)).false_reject_rate < 0.07

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from shiwake.lib import training
+from shiwake.lib import quantising
 from shiwake.lib.errors import UserError
 from shiwake.lib.evaluation import evaluate
 from shiwake.lib.model import Model
@@ -153,7 +153,7 @@ def test_float32_is_kept_when_int8_changes_too_many_decisions(tmp_path, tiny_enc
         weight.data *= 100 if "weight" in name and "LayerNorm" not in name else 1
     backbone.save_pretrained(brittle)
     model = tiny.train(tmp_path / "m", brittle, method="frozen")
-    assert model.manifest.summary.int8_disagreement > training.MAX_INT8_DISAGREEMENT == 0.02
+    assert model.manifest.summary.int8_disagreement > quantising.MAX_DISAGREEMENT == 0.02
     assert (model.path, list(model.folder.rglob("int8*"))) == ("float32", [])
 
 

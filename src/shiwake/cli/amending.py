@@ -4,32 +4,28 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shiwake.cli.reading import Encoding, Label, LabelSep, Sheet, Text
+from shiwake.cli.reading import LABELS, reads
 from shiwake.cli.terminal import percent, say, show_table, showing_progress
 from shiwake.cli.training import N_NAMED, N_WEAKEST, show_training, show_verdict
 
 if TYPE_CHECKING:
     from shiwake.lib.saved import Summary
+    from shiwake.lib.tables.options import ReadOptions
 
 Ref = Annotated[str, typer.Option("--model", help="NAME, NAME@alias or NAME/3.")]
 
 
+@reads(*LABELS)
 def add(
+    options: "ReadOptions",
     data: Annotated[
         str, typer.Argument(help="Labelled texts: new classes, further examples or corrections.")
     ],
     model: Ref,
-    text: Text = "text",
-    label: Label = "label",
-    label_sep: LabelSep = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
 ) -> None:
     """Make a new version that knows these rows too, without training the encoder."""
-    from shiwake.lib.tables.options import ReadOptions
     from shiwake.tasks import amending
 
-    options = ReadOptions(text=text, label=label, label_sep=label_sep, encoding=encoding, sheet=sheet)
     with showing_progress():
         base, made = amending.add(data, model, options)
     before, after = base.manifest.summary, made.manifest.summary
@@ -44,22 +40,17 @@ def add(
     show_verdict(made)
 
 
+@reads(*LABELS)
 def calibrate(
+    options: "ReadOptions",
     data: Annotated[
         str, typer.Argument(help="A random sample of real texts, labelled; or a review workbook.")
     ],
     model: Ref,
-    text: Text = "text",
-    label: Label = "label",
-    label_sep: LabelSep = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
 ) -> None:
     """Make a new version whose threshold and confidence are set on real traffic."""
-    from shiwake.lib.tables.options import ReadOptions
     from shiwake.tasks import amending
 
-    options = ReadOptions(text=text, label=label, label_sep=label_sep, encoding=encoding, sheet=sheet)
     with showing_progress():
         made = amending.calibrate(data, model, options)
     show_training(made, "Calibrated")

@@ -2,13 +2,16 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shiwake.cli.reading import Encoding, Id, Keep, Label, LabelSep, Sheet, Text
+from shiwake.cli.reading import LABELS, ROWS, reads
 from shiwake.cli.review import show_answers
 from shiwake.cli.terminal import percent, say, show_table, showing_progress
+
+if TYPE_CHECKING:
+    from shiwake.lib.tables.options import ReadOptions
 
 N_CLASSES_SHOWN = 30
 N_CASES_SHOWN = 10
@@ -18,23 +21,18 @@ LANGUAGES = {"en": "English", "ja": "Japanese", "zh": "Chinese", "other": "other
 DAY = ["%Y-%m-%d"]
 
 
+@reads(*LABELS)
 def check(
+    options: "ReadOptions",
     data: Annotated[str, typer.Argument(help="A file, folder, glob, s3:// URI or data set.")],
     dev: Annotated[str | None, typer.Option(help="Held-out data, to be checked for overlap too.")] = None,
     encoder: Annotated[str, typer.Option(help="The encoder for the length limit and --deep.")] = "auto",
     deep: Annotated[bool, typer.Option("--deep", help="Encode the texts to find wrong labels.")] = False,
     everything: Annotated[bool, typer.Option("--all", help="List every class, case and row.")] = False,
-    text: Text = "text",
-    label: Label = "label",
-    label_sep: LabelSep = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
 ) -> None:
     """Show class sizes and the rows that need attention before training."""
-    from shiwake.lib.tables.options import ReadOptions
     from shiwake.tasks.checking import check_source
 
-    options = ReadOptions(text=text, label=label, label_sep=label_sep, encoding=encoding, sheet=sheet)
     with showing_progress():
         report, information = check_source(data, dev, options, encoder, deep=deep)
 
@@ -64,7 +62,9 @@ def check(
         say("Nothing needs attention.")
 
 
+@reads(*LABELS, *ROWS)
 def ingest(
+    options: "ReadOptions",
     source: Annotated[
         str,
         typer.Argument(help="A file, folder, glob, s3:// URI, arxiv:cs.CL,cs.AI or a name in the catalogue."),
@@ -78,30 +78,13 @@ def ingest(
     data_dir: Annotated[
         Path | None, typer.Option(help="Read a public data set from this folder instead of downloading it.")
     ] = None,
-    text: Text = "text",
-    label: Label = "label",
-    id_column: Id = None,
-    keep: Keep = None,
-    label_sep: LabelSep = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
 ) -> None:
     """Store a source's rows as a new version of a data set."""
     from shiwake.flows.ingest import ingest as ingest_flow
     from shiwake.flows.run import run_flow
     from shiwake.lib.rows import NO_CLASS
-    from shiwake.lib.tables.options import ReadOptions
     from shiwake.tasks.reviewing import answers_in
 
-    options = ReadOptions(
-        text=text,
-        label=label,
-        id=id_column,
-        keep=tuple(keep or ()),
-        label_sep=label_sep,
-        encoding=encoding,
-        sheet=sheet,
-    )
     first, last = (day.date() if day else None for day in (since, until))
     with showing_progress():
         result = run_flow(ingest_flow, source, name, options, first, last, data_dir, replace)

@@ -23,6 +23,7 @@ def explain(
 ) -> None:
     """Show the decision on one text, its nearest training texts and the words that counted."""
     from shiwake.lib import explanation
+    from shiwake.lib.words import shorten
     from shiwake.tasks.registry import open_model
 
     if out and out.suffix.lower() not in (".html", ".htm"):
@@ -37,19 +38,16 @@ def explain(
         say(one.verdict)
         say(one.figures)
         nearest = (
-            (f"{n.distance:.3f}", ", ".join(n.labels) or "(none)", _short(n.text)) for n in one.neighbours
+            (f"{n.distance:.3f}", ", ".join(n.labels) or "(none)", shorten(n.text, N_CHARACTERS_SHOWN))
+            for n in one.neighbours
         )
         show_table(("Distance", "Label", "Nearest training texts"), nearest)
         if words := one.weightiest():
             say(f"Weight: {one.meaning}.")
             show_table(
-                ("Weight", "Word", "Label"), ((f"{w.weight:+.3f}", _short(w.text), w.label) for w in words)
+                ("Weight", "Word", "Label"), ((f"{w.weight:+.3f}", shorten(w.text), w.label) for w in words)
             )
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(explanation.as_page(found), encoding="utf-8", errors="replace")
         errors.print(plain(f"Wrote {out}."), soft_wrap=True)
-
-
-def _short(text: str) -> str:
-    return text[:N_CHARACTERS_SHOWN] + "…" * (len(text) > N_CHARACTERS_SHOWN)

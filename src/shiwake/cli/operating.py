@@ -2,14 +2,17 @@
 
 from datetime import UTC
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from shiwake.cli.reading import Encoding, Id, Keep, Sheet, Text
+from shiwake.cli.reading import ROWS, reads
 from shiwake.cli.terminal import say, show_table, showing_progress
 from shiwake.cli.training import Engine, show_training, show_verdict
 from shiwake.lib.errors import UserError
+
+if TYPE_CHECKING:
+    from shiwake.lib.tables.options import ReadOptions
 
 Dataset = Annotated[str, typer.Argument(help="A name given to `shiwake ingest`.")]
 Name = Annotated[str, typer.Option(help="The model.")]
@@ -61,7 +64,9 @@ def down() -> None:
     say(f"Stopped: {', '.join(stopped)}." if stopped else "Nothing that `shiwake up` started is running.")
 
 
+@reads(*ROWS)
 def deploy(
+    options: "ReadOptions",
     dataset: Dataset,
     name: Name,
     cron: Annotated[str | None, typer.Option(help="When to retrain.", show_default="0 3 * * MON")] = None,
@@ -75,16 +80,10 @@ def deploy(
     webhook: Annotated[str | None, typer.Option(help="A URL to post alerts to.")] = None,
     config: ConfigFile = None,
     pool: Annotated[str, typer.Option(help="Prefect's work pool.")] = "shiwake",
-    text: Text = "text",
-    id_column: Id = None,
-    keep: Keep = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
 ) -> None:
     """Schedule ingestion, retraining and new dumps, in place of what this command scheduled before."""
     from shiwake.flows.run import running_server
     from shiwake.lib.config import Config
-    from shiwake.lib.tables.options import ReadOptions
     from shiwake.tasks import deploying
     from shiwake.tasks.arrivals import check_places
     from shiwake.tasks.deploying import Wish
@@ -98,7 +97,6 @@ def deploy(
     settings: dict[str, Any] = (
         {"config": Config.read(config).model_dump(exclude_unset=True)} if config else {}
     )
-    options = ReadOptions(text=text, id=id_column, keep=tuple(keep or ()), encoding=encoding, sheet=sheet)
     scoring = {"model": name, "options": options.model_dump(mode="json", exclude_defaults=True)}
     wishes = {
         "refresh": Wish({"dataset": stored}, stored, ingest_cron),

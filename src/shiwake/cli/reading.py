@@ -1,34 +1,46 @@
 """The options of every command that reads a table."""
 
-from typing import Annotated
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, signature
+from typing import Annotated, Any
 
 import typer
 
-PANEL = "Reading"
+_OPTIONS = {  # by field of ReadOptions: the type, the default and the help
+    "text": (str, "text", "The column of texts."),
+    "label": (str, "label", "The column of labels, or a,b,c when each column is a label."),
+    "id": (str | None, None, "The column of ids."),
+    "keep": (list[str] | None, None, "A further column to carry along. Repeat for more."),
+    "label_sep": (str | None, None, "What stands between several labels in a cell."),
+    "encoding": (str | None, None, "Needed unless the file is UTF-8, UTF-16 or cp932."),
+    "sheet": (str | None, None, "The workbook's sheet, if several have the columns."),
+}
+LABELS, ROWS = ("label", "label_sep"), ("id", "keep")
 
-Text = Annotated[str, typer.Option("--text", help="The column of texts.", rich_help_panel=PANEL)]
-Label = Annotated[
-    str,
-    typer.Option(
-        "--label", help="The column of labels, or a,b,c when each column is a label.", rich_help_panel=PANEL
-    ),
-]
-Id = Annotated[str | None, typer.Option("--id", help="The column of ids.", rich_help_panel=PANEL)]
-Keep = Annotated[
-    list[str] | None,
-    typer.Option("--keep", help="A further column to carry along. Repeat for more.", rich_help_panel=PANEL),
-]
-LabelSep = Annotated[
-    str | None,
-    typer.Option("--label-sep", help="What stands between several labels in a cell.", rich_help_panel=PANEL),
-]
-Encoding = Annotated[
-    str | None,
-    typer.Option(
-        "--encoding", help="Needed unless the file is UTF-8, UTF-16 or cp932.", rich_help_panel=PANEL
-    ),
-]
-Sheet = Annotated[
-    str | None,
-    typer.Option("--sheet", help="The workbook's sheet, if several have the columns.", rich_help_panel=PANEL),
-]
+
+def reads(*further: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Gives a command --text, --encoding, --sheet and the further flags, as its parameter `options`."""
+    names = [name for name in _OPTIONS if name in ("text", "encoding", "sheet", *further)]
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def call(**given: Any) -> None:
+            from shiwake.lib.tables.options import ReadOptions
+
+            chosen = {name: value for name in names if (value := given.pop(name)) is not None}
+            command(options=ReadOptions(**chosen), **given)
+
+        own = [each for each in signature(command).parameters.values() if each.name != "options"]
+        parameters = [*own, *map(_parameter, names)]
+        vars(call)["__signature__"] = signature(command).replace(parameters=parameters)  # Typer reads both
+        call.__annotations__ = {each.name: each.annotation for each in parameters}
+        return call
+
+    return decorate
+
+
+def _parameter(name: str) -> Parameter:
+    kind, default, meaning = _OPTIONS[name]
+    option = typer.Option(help=meaning, rich_help_panel="Reading")
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])

@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shiwake.cli.reading import Encoding, Id, Keep, Label, LabelSep, Sheet, Text
+from shiwake.cli.reading import LABELS, ROWS, reads
 from shiwake.cli.terminal import percent, say, show_table, showing_progress
 from shiwake.cli.training import N_WEAKEST, Engine, show_routing, show_weakest
 
 if TYPE_CHECKING:
+    from shiwake.lib.tables.options import ReadOptions
     from shiwake.lib.tally import Tally
 
 N_CLASSES_SHOWN = 10
@@ -23,7 +24,9 @@ Threshold = Annotated[
 ]
 
 
+@reads(*ROWS)
 def classify(
+    options: "ReadOptions",
     dump: Annotated[str, typer.Argument(help="A file, folder, glob, s3:// URI or data set.")],
     model: ModelRef,
     out: Annotated[str, typer.Option(help="A .parquet, .jsonl, .csv, .tsv or .xlsx file, or a folder.")],
@@ -33,20 +36,13 @@ def classify(
         float | None, typer.Option(help="Add the column auto: the rows that can be routed at this precision.")
     ] = None,
     engine: Annotated[Engine, typer.Option(help="auto: Ray for a large dump.")] = Engine.auto,
-    text: Text = "text",
-    id_column: Id = None,
-    keep: Keep = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
 ) -> None:
     """Give each row of a dump a class, or unknown."""
-    from shiwake.lib.tables.options import ReadOptions
     from shiwake.tasks.engine import SOME_ROWS, scores_on_ray
     from shiwake.tasks.registry import open_model
     from shiwake.tasks.scoring import classify_dump
     from shiwake.tasks.sources import count_rows
 
-    options = ReadOptions(text=text, id=id_column, keep=tuple(keep or ()), encoding=encoding, sheet=sheet)
     settings = out, options, false_reject, threshold
     with showing_progress():
         n_rows = count_rows(dump, options) or 0
@@ -79,7 +75,9 @@ def show_tally(tally: "Tally", out: str) -> None:
         show_table(("Commonest classes", "Rows", "Share"), rows)
 
 
+@reads(*LABELS)
 def evaluate(
+    options: "ReadOptions",
     data: Annotated[
         str, typer.Argument(help="Labelled texts. A label that the model lacks counts as unknown.")
     ],
@@ -89,20 +87,13 @@ def evaluate(
     false_reject: FalseReject = None,
     threshold: Threshold = None,
     precision: Annotated[float, typer.Option(help="For the share that can be routed automatically.")] = 0.95,
-    text: Text = "text",
-    label: Label = "label",
-    label_sep: LabelSep = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
 ) -> None:
     """Measure a model on labelled texts."""
     from shiwake.lib import evaluation
     from shiwake.lib.rows import Labelled
-    from shiwake.lib.tables.options import ReadOptions
     from shiwake.tasks.registry import open_model
     from shiwake.tasks.sources import read_labelled
 
-    options = ReadOptions(text=text, label=label, label_sep=label_sep, encoding=encoding, sheet=sheet)
     with showing_progress():
         opened = open_model(model)
         found = evaluation.evaluate(

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shiwake.cli.reading import Encoding, Label, LabelSep, Sheet, Text
+from shiwake.cli.reading import LABELS, reads
 from shiwake.cli.terminal import percent, say, show_table, showing_progress
 
 if TYPE_CHECKING:
     from shiwake.lib.metrics import ClassFigures
     from shiwake.lib.routing import Routing
+    from shiwake.lib.tables.options import ReadOptions
     from shiwake.tasks.versions import Registered
 
 N_WEAKEST, N_NAMED = 5, 20
@@ -28,7 +29,9 @@ class Preset(StrEnum):
     best = "best"
 
 
+@reads(*LABELS)
 def train(
+    options: "ReadOptions",
     data: Annotated[str, typer.Argument(help="A file, folder, glob, s3:// URI or data set.")],
     name: Annotated[str, typer.Option(help="The model to make, or to add a version to.")],
     dev: Annotated[str | None, typer.Option(help="Labelled texts to hold out, in place of a share.")] = None,
@@ -64,25 +67,18 @@ def train(
         typer.Option(min=0, max=1, help="For each Ray worker.", show_default="1 if there are any"),
     ] = None,
     engine: Annotated[Engine, typer.Option(help="auto: Ray for a cluster or several workers.")] = Engine.auto,
-    text: Text = "text",
-    label: Label = "label",
-    label_sep: LabelSep = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
 ) -> None:
     """Train a model and register it. It becomes the champion if it is the first, or passes the gate."""
     from shiwake.flows.run import run_flow
     from shiwake.flows.train import train as train_flow
     from shiwake.lib.config import Config
     from shiwake.lib.resources import Resources
-    from shiwake.lib.tables.options import ReadOptions
     from shiwake.tasks.engine import trains_on_ray
 
     flags = {"encoder": encoder, "method": method, "false_reject": false_reject, "seed": seed}
     settings = Config.read(config, unknown_label=unknown_label, **flags)
     if preset is Preset.best and settings.encoder == "auto":
         settings = settings.model_copy(update={"encoder": "best"})
-    options = ReadOptions(text=text, label=label, label_sep=label_sep, encoding=encoding, sheet=sheet)
     resources = Resources(workers=workers, gpus=gpus)
     arguments = data, name, settings, options, dev, unlabelled, engine.value, resources
     with showing_progress():
