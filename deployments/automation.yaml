@@ -1,7 +1,7 @@
 # Posts every alert to a webhook, in the form that Slack and Mattermost take. `shiwake deploy --webhook URL`
 # registers it, and fills in the block that holds the URL.
 name: shiwake-alerts
-description: A retrain was refused, a scheduled run failed, or a dump's unknown share jumped.
+description: A retrain was refused, a scheduled run failed, a dump was passed over, or its unknown share jumped.
 trigger:
   type: event
   posture: Reactive

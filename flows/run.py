@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 from prefect import Flow
 from prefect.context import FlowRunContext
 
+from shiwake.lib.errors import UserError
+
 R = TypeVar("R")
 
 
@@ -14,7 +16,12 @@ def run_flow(flow: Flow[..., R], *args: Any, orchestrate: bool = False) -> R:
     if not (orchestrate or _has_server()):
         return flow.fn(*args)
     with orchestrated():
-        return flow(*args)
+        try:
+            return flow(*args)
+        except RuntimeError as error:
+            if str(error).startswith("Failed to reach API"):  # Prefect has no type for it
+                raise UserError(f"{error}. Check PREFECT_API_URL, or unset it.") from None
+            raise
 
 
 def orchestrated() -> AbstractContextManager[None]:

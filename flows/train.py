@@ -26,7 +26,8 @@ def train(
     config, options, resources = config or Config(), options or ReadOptions(), resources or Resources()
     rival = champion_of(name)
     on_ray = trains_on_ray(engine, resources)
-    rows, dev_rows = read_source(data, options), read_source(dev, options) if dev else None
+    rows = read_source(data, options, for_fitting=True)
+    dev_rows = read_source(dev, options) if dev else None
     check_data(rows, dev_rows, config)
     plan = plan_training(name, rows, dev_rows, unlabelled, options, config)
     with recording(name) as run:

@@ -24,7 +24,8 @@ def evaluate(
     threshold: str | float | None = None,
     precision: float = USUAL_PRECISION,
 ) -> Evaluation:
-    texts, _, labels = model.usable(data)
+    texts, cleaned, labels = model.usable(data)
+    fitted = model.fitted_texts()
     sorter = Sorter(model.for_judging(), false_reject, threshold, lambda: [pa.table({"text": texts})])
     return measure(
         model.classes,
@@ -33,4 +34,4 @@ def evaluate(
         multi_label=model.multi_label,
         n_skipped=len(data.texts) - len(texts),
         precision=precision,
-    )
+    ).model_copy(update={"n_fitted": sum(text in fitted for text in cleaned)})

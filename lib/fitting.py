@@ -119,5 +119,5 @@ def cross_fit(plan: Plan, targets: Targets, fetch: Fetch) -> list[Scored]:
             encoder, head = fit_encoder(plan, targets, fitted, fetch)
             rule = fit_rule(plan, targets, fitted, encoder, head)
         vectors = encoder.embed([plan.cleaned[j] for j in fold]).vectors
-        folds.append(Scored(fold, rule.decide(vectors), ~vectors.any(1)))
+        folds.append(Scored(fold, rule.decide(vectors), np.asarray(~vectors.any(1))))
     return folds

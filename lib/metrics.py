@@ -27,6 +27,7 @@ class Evaluation(Settings):
     n_known: int
     n_unknown: int
     n_skipped: int
+    n_fitted: int = 0  # rows that the model was trained on, which flatter it
     accuracy: float
     macro_f1: float | None
     micro_f1: float | None

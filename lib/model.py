@@ -83,6 +83,10 @@ class Model:
             )
         return texts, cleaned, labels
 
+    def fitted_texts(self) -> set[str]:
+        """Cleaned."""
+        return {self.config.cleaning.apply(self.rows.texts[i]) for i in np.flatnonzero(~self.rows.held_out)}
+
     def for_judging(self) -> "Model":
         """One that has the held-out rows' vectors, and where an example of unknown does not find itself."""
         judge = Model(self.folder, path=self.path)

@@ -1,6 +1,10 @@
-"""Switches that keep the libraries from calling out. They are read at import, so they are set first."""
+"""Keeps the libraries from calling out and from chatting. Their switches are read at import."""
 
+import logging
 import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 SILENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -25,3 +29,18 @@ def silence() -> None:
     if not os.environ.get("RAY_ADDRESS"):
         # Keeps a one-machine Ray on loopback. A node of a real cluster needs its own address.
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """For a call whose log lines and warnings would tell the user nothing. `--verbose` lets them through."""
+    if logging.getLogger("shiwake").isEnabledFor(logging.INFO):
+        yield
+        return
+    before = logging.root.manager.disable
+    logging.disable(max(before, logging.WARNING))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)

@@ -79,7 +79,7 @@ def save_model(
 def seal(folder: Path, **content: Any) -> None:
     files = sorted(path for path in folder.rglob("*") if path.is_file() and path != folder / MANIFEST)
     sizes = {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
-    manifest = Manifest(**content | {"format": FORMAT, "file_sizes": sizes})
+    manifest = Manifest.model_validate(content | {"format": FORMAT, "file_sizes": sizes})
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
 
 

@@ -38,7 +38,7 @@ def train_model(plan: Plan, folder: Path, fetch: Fetch) -> None:
     judged, vectors = rows.for_judging(), np.zeros((0, encoder.dim), np.float32)
     if len(judged):
         vectors = embed_all(embedder, [plan.cleaned[i] for i in judged], "Setting the threshold")
-    parts = [Scored(judged, rule.decide(vectors, ~rows.known()[judged]), ~vectors.any(1)), *folds]
+    parts = [Scored(judged, rule.decide(vectors, ~rows.known()[judged]), np.asarray(~vectors.any(1))), *folds]
     held_out = HeldOut(rows, np.concatenate([part.positions for part in parts]), config, plan.multi_label)
     decided = Decided.joined([part.decided for part in parts])
     paths = {"float32": (used := ScoringPath(embedder, vectors, decided, held_out.calibrate(decided)))}

@@ -18,7 +18,7 @@ def alert_failure(flow: Any, flow_run: Any, state: Any) -> None:
     """A hook of a flow. After a crash it runs in the worker's process."""
     given = flow_run.parameters
     subject = given.get("name") or given.get("model") or given.get("dataset")
-    # The details may quote a file's cells, and stay in Prefect.
+    # The details stay in Prefect.
     cause = re.split(r"[;\n]", state.message or "")[0].removeprefix("Flow run encountered an exception: ")
     message = f"{flow.name} of {subject} {state.type.value.lower()} in run {flow_run.name}: {cause}"
     _emit(f"{flow.name}-failed", subject, message, {})

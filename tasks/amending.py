@@ -31,7 +31,7 @@ class Base:
 
 def add(source: str, ref: str, options: ReadOptions) -> tuple[Model, Registered]:
     """The version that was added to, and the new one."""
-    base, data = _open(ref), read_source(source, options)
+    base, data = _open(ref), read_source(source, options, for_fitting=True)
     rows = with_rows(base.model, Labelled.of(data.rows), data.roles)
     if rows.labels == base.model.rows.labels:
         raise UserError(f"{ref} already has every row of {source}, with the same label. Give it new ones.")
@@ -45,9 +45,7 @@ def calibrate(source: str, ref: str, options: ReadOptions) -> Registered:
     pairs = [(text, label) for text, label in zip(*Labelled.of(data.rows), strict=True) if text]
     if data.dataset == base.dataset or {PICKED, TRAFFIC} & set(data.roles.values()):
         pairs = [(text, label) for text, label in pairs if data.roles.get(text) == TRAFFIC]
-    fitted = {
-        config.cleaning.apply(text) for text, held in zip(old.texts, old.held_out, strict=True) if not held
-    }
+    fitted = base.model.fitted_texts()
     pairs = [(text, label) for text, label in pairs if config.cleaning.apply(text) not in fitted]
     rows = (
         with_rows(base.model, Labelled(*zip(*pairs, strict=True)), {text: TRAFFIC for text, _ in pairs})

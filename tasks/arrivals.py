@@ -11,10 +11,12 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from shiwake.lib.errors import UserError
+from shiwake.lib.tables.reading import READERS, format_of
+from shiwake.tasks.alerts import alert
 from shiwake.tasks.registry import REFERENCE
-from shiwake.tasks.sources import NoFiles, find_files
+from shiwake.tasks.sources import HIDDEN, NoFiles, find_files
 from shiwake.tasks.step import step
-from shiwake.tasks.storage import File, absolute, is_s3, read_bytes, sha256_of, store, write_bytes
+from shiwake.tasks.storage import File, absolute, is_s3, printable, read_bytes, sha256_of, store, write_bytes
 
 LEDGER = "_classified.json"
 
@@ -23,6 +25,7 @@ class Ledger(BaseModel):
     prefix: str
     model: str
     dumps: dict[str, tuple[str, str]] = {}  # by its name under the prefix, a file's stamp and hash
+    passed_over: list[str] = []  # the files that are no tables, each of which has had its alert
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Arrivals:
         if out:
             classify(out)
         self.ledger.dumps[name] = file.stamp, sha256
-        write_bytes(f"{self.out}/{LEDGER}", json.dumps(self.ledger.model_dump()).encode())
+        _write(self.out, self.ledger)
         return out
 
 
@@ -66,9 +69,25 @@ def find_arrivals(prefix: str, model: str, out: str) -> Arrivals:
         raise UserError(
             f"{out} is for {ledger.prefix}, as {ledger.model} sorts it. Give another folder for these."
         )
+    _alert_passed_over(ledger, out)
     try:
         files = find_files(f"{ledger.prefix}/")
     except NoFiles:
         files = []
     stamps = {f"{ledger.prefix}/{name}": stamp for name, (stamp, _) in ledger.dumps.items()}
     return Arrivals(out, ledger, [file for file in files if stamps.get(file.uri) != file.stamp])
+
+
+def _alert_passed_over(ledger: Ledger, out: str) -> None:
+    """A dump that arrives as .xls or .zip would otherwise never be missed."""
+    names = (file.uri.removeprefix(f"{ledger.prefix}/") for file in store(ledger.prefix).walk(ledger.prefix))
+    others = [name for name in names if format_of(name) not in READERS and not HIDDEN.search(name)]
+    if new := sorted(set(others) - set(ledger.passed_over)):
+        message = f"Not classified, as they are no tables: {', '.join(new[:10])}, under {ledger.prefix}."
+        alert("dump-passed-over", ledger.model, printable(message))
+        ledger.passed_over = others
+        _write(out, ledger)
+
+
+def _write(out: str, ledger: Ledger) -> None:
+    write_bytes(f"{out}/{LEDGER}", json.dumps(ledger.model_dump()).encode())

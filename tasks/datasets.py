@@ -16,16 +16,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from shiwake.lib.errors import UserError
-from shiwake.lib.progress import Notice, tell
-from shiwake.lib.tables.columns import MissingColumn, Request
-from shiwake.lib.tables.labels import as_lists, parse_labels
-from shiwake.lib.tables.options import KEEP, ReadOptions
+from shiwake.lib.tables.options import ReadOptions
 from shiwake.lib.tables.parquet import open_parquet, parquet_batches
-from shiwake.lib.tables.reading import row_schema
-from shiwake.lib.tables.records import Cells
 from shiwake.tasks.home import home
 from shiwake.tasks.storage import absolute, read_bytes, store
 
@@ -59,6 +54,14 @@ class Seen(BaseModel, frozen=True):
     stamp: str
     sha256: str
     """Of its rows as read, so that saving it again unchanged, even in another encoding, is no change."""
+
+
+class Source(BaseModel, frozen=True):
+    """A file, folder, prefix or arXiv query that the data set follows, and how it was read."""
+
+    uri: str
+    options: ReadOptions
+    since: datetime
 
 
 class Manifest(BaseModel, frozen=True):
@@ -170,63 +173,16 @@ def read_part(uri: str, columns: Sequence[str] | None = None) -> Iterator[pa.Tab
         yield from parquet_batches(open_parquet(stream), columns)
 
 
-def read_version(
-    manifest: Manifest, split: str | None, options: ReadOptions, *, labelled: bool
-) -> Iterator[pa.Table]:
-    """Columns were chosen at ingestion, so --text, --label and --id matter only if they name kept ones."""
-    stored = list(dict.fromkeys(column for part in manifest.parts for column in part.columns))
-    request = Request(f"Data set {manifest.name}", options, labelled)
-    header = [column.removeprefix(KEEP) for column in stored]
-    sources = {}
-    for name in options.keep:
-        if (at := request.find(name, header)) is None:
-            raise request.missing([name], header)
-        sources[KEEP + name] = stored[at]
-    for column, chosen in (("text", options.text), ("id", options.id or "id")):
-        if kept := _kept(request, column, [chosen], stored):
-            sources[column] = kept[0]
-    labels = _kept(request, "label", options.label_columns, stored) if labelled else []
-    if labelled and not labels and "label" not in stored:
-        raise MissingColumn(f"Data set {manifest.name} has no labels. Ingest its source again with --label.")
-
-    multi_label = any(part.multi_label for part in manifest.parts)
-    names = row_schema(options.keep, pa.string() if labelled else None).names
-    for part in manifest.parts:
-        if split and split not in part.splits:
-            continue
-        for batch in read_part(part_uri(manifest.name, part)):
-            rows = batch.filter(pc.equal(batch[f"{KEEP}split"], split)) if split else batch
-            if not len(rows):
-                continue
-            rows = rows.append_column("source", pa.repeat(part.file, len(rows)))
-            columns = {name: _column(rows, sources.get(name, name)) for name in names}
-            if labels:
-                cells = Cells([_column(rows, name) for name in labels], columns["line"], columns["invalid"])
-                columns["label"] = parse_labels(cells.columns, cells, request)
-            elif labelled and multi_label:
-                columns["label"] = as_lists(columns["label"])
-            yield pa.table(columns)
-
-
-def _kept(request: Request, column: str, names: list[str], stored: list[str]) -> list[str]:
-    """The kept columns that an option names in place of the stored column."""
-    if names == [column]:
-        return []
-    kept = [name.removeprefix(KEEP) for name in stored if name.startswith(KEEP)]
-    found = [KEEP + kept[at] for name in names if (at := request.find(name, kept)) is not None]
-    if len(found) == len(names):
-        return found
-    tell(
-        Notice(
-            f"{request.file} has no kept column {','.join(names)!r}, so --{column} is ignored and "
-            f"the {column}s are those chosen at ingestion. Kept columns: {', '.join(kept) or 'none'}."
-        )
-    )
-    return []
-
-
-def _column(rows: pa.Table, name: str) -> pa.Array:
-    return rows[name].combine_chunks() if name in rows.column_names else pa.nulls(len(rows), pa.string())
+def sources_of(name: str) -> list[Source]:
+    """The oldest first."""
+    folder, sources = f"{folder_of(name)}/sources", []
+    for file in store(folder).walk(folder):
+        if file.uri.endswith(".json"):
+            try:
+                sources.append(Source.model_validate_json(read_bytes(file.uri)))
+            except ValidationError:
+                raise UserError(f"{file.uri} is damaged. Delete it, and ingest its source again.") from None
+    return sorted(sources, key=lambda source: source.since)
 
 
 def stored_roles(name: str) -> pa.Table:

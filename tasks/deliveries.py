@@ -30,8 +30,8 @@ from shiwake.tasks.storage import File, absolute, printable
 
 ARXIV = "arxiv"
 ARXIV_CREDIT = "arXiv metadata, labelled by its authors and moderators. Licence: CC0 1.0."
-# A paper is listed only once it is announced, which may be days after it was submitted.
-ARXIV_OVERLAP = timedelta(days=7)
+# A paper is listed only once it is announced, which may be weeks after it was submitted.
+ARXIV_OVERLAP = timedelta(days=30)
 
 
 @dataclass(frozen=True)

@@ -2,23 +2,15 @@
 
 from datetime import UTC, datetime
 
-from pydantic import BaseModel, ValidationError
-
 from shiwake.lib.catalogue import catalogue
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Notice, tell, unheard
 from shiwake.lib.tables.options import ReadOptions
-from shiwake.tasks.datasets import REFERENCE, folder_of, identify, load_manifest
+from shiwake.tasks.datasets import REFERENCE, Source, folder_of, identify, load_manifest, sources_of
 from shiwake.tasks.deliveries import ARXIV
 from shiwake.tasks.sources import NoFiles, find_files
 from shiwake.tasks.step import step
-from shiwake.tasks.storage import absolute, key_of, printable, read_bytes, store, write_bytes
-
-
-class Source(BaseModel, frozen=True):
-    uri: str
-    options: ReadOptions
-    since: datetime
+from shiwake.tasks.storage import absolute, key_of, printable, write_bytes
 
 
 @step
@@ -28,7 +20,7 @@ def follow(name: str, source: str, options: ReadOptions) -> None:
     is_fixed = source.partition(":")[0] in catalogue() or identify(source)
     if is_query or not is_fixed or _has_files(source):
         uri = source if is_query else printable(absolute(source))
-        if not any((known.uri, known.options) == (uri, options) for known in _sources(name)):
+        if not any((known.uri, known.options) == (uri, options) for known in sources_of(name)):
             entry = Source(uri=uri, options=options, since=datetime.now(UTC))
             write_bytes(f"{folder_of(name)}/sources/{key_of(uri)}.json", entry.model_dump_json().encode())
 
@@ -42,23 +34,12 @@ def followed(dataset: str) -> tuple[str, list[Source]]:
             f"There is no data set {dataset!r}. Make it with `shiwake ingest SOURCE --name NAME`."
         )
     sources = []
-    for source in _sources(named["name"]):
+    for source in sources_of(named["name"]):
         if source.uri.startswith(f"{ARXIV}:") or _has_files(source.uri):
             sources.append(source)
         else:
             tell(Notice(f"{source.uri} is gone, or on another machine. The rows that it brought stay."))
     return named["name"], sources
-
-
-def _sources(name: str) -> list[Source]:
-    folder, sources = f"{folder_of(name)}/sources", []
-    for file in store(folder).walk(folder):
-        if file.uri.endswith(".json"):
-            try:
-                sources.append(Source.model_validate_json(read_bytes(file.uri)))
-            except ValidationError:
-                raise UserError(f"{file.uri} is damaged. Delete it, and ingest its source again.") from None
-    return sorted(sources, key=lambda source: source.since)
 
 
 def _has_files(source: str) -> bool:

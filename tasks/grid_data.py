@@ -120,4 +120,6 @@ def _read(dataset: Dataset, beside: Path) -> Source:
             return read(split=columns.split, group=columns.group)
     except MissingColumn as error:
         remedy = f"In a grid, write the data set as {{use: {dataset.use}, columns: {{text: …, label: …}}}}."
-        raise UserError(f"{str(error).partition(' Name the right one')[0]} {remedy}") from None
+        raise UserError(
+            f"{error.message.partition(' Name the right one')[0]} {remedy}", error.quoted
+        ) from None

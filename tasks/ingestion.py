@@ -32,7 +32,7 @@ from shiwake.tasks.datasets import (
 )
 from shiwake.tasks.deliveries import Delivery
 from shiwake.tasks.step import step
-from shiwake.tasks.storage import staging, store
+from shiwake.tasks.storage import make_private, staging, store
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,7 @@ def store_parts(name: str, delivery: Delivery, stored: Manifest | None) -> list[
             yield batch
 
     parts = []
+    make_private(folder_of(name).rpartition("/")[0])
     with staging(folder_of(name)) as folder:
         for piece in delivery.pieces:
             before = stored.seen.get(piece.file) if stored else None

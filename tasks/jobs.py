@@ -33,7 +33,7 @@ from shiwake.tasks.work import scratch
 
 _logger = logging.getLogger(__name__)
 _EVENT = "shiwake-event "
-_STOP_TIMEOUT_S, _POLL_S = 30, 0.5
+_REQUEST_TIMEOUT_S, _STOP_TIMEOUT_S, _POLL_S = 120, 30, 0.5
 SILENCE_S = 300  # after which a submitted job takes its caller for dead
 
 
@@ -122,8 +122,13 @@ def hooks(*on_fault: Any) -> dict[str, Any]:
 def _jobs_api(address: str) -> Any:
     from ray.job_submission import JobSubmissionClient
 
+    class Client(JobSubmissionClient):
+        def _do_request(self, *args: Any, **kwargs: Any) -> Any:  # Ray's own would wait for ever
+            kwargs.setdefault("timeout", _REQUEST_TIMEOUT_S)
+            return super()._do_request(*args, **kwargs)
+
     try:
-        return JobSubmissionClient(address)
+        return Client(address)
     except (OSError, RuntimeError) as error:
         raise UserError(
             f"Cannot reach Ray at {address}: {error} Check RAY_ADDRESS and RAY_AUTH_TOKEN."

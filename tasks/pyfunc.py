@@ -13,6 +13,7 @@ from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import Array, DataType
 
 from shiwake.lib.model import Model
+from shiwake.lib.quiet import muted
 from shiwake.lib.sorter import result_schema
 from shiwake.tasks.registry import DATA
 from shiwake.tasks.tracking import Run, client
@@ -38,7 +39,7 @@ def _load_pyfunc(path: str) -> Predictor:
 def log_model(run: Run, model: Model) -> LoggedModel:
     mlflow_ = client()
     logged = mlflow_.create_logged_model(run.experiment_id, "model", run.id)
-    with tempfile.TemporaryDirectory() as temporary:
+    with tempfile.TemporaryDirectory() as temporary, muted():
         # Wrapped around an empty folder, which spares a copy of the weights.
         wrapper, empty = Path(temporary, "wrapper"), Path(temporary, Path(DATA).name)
         empty.mkdir()

@@ -15,7 +15,8 @@ from shiwake.lib import saved
 from shiwake.lib.errors import UserError
 from shiwake.lib.model import Model
 from shiwake.lib.progress import Notice, tell
-from shiwake.tasks.home import home, mlflow_database
+from shiwake.tasks.database import artifacts_uri, database_file
+from shiwake.tasks.home import home
 from shiwake.tasks.storage import staging
 
 if TYPE_CHECKING:
@@ -55,19 +56,19 @@ def open_model(ref: str | Path) -> Model:
 
 def _from_state_folder(named: re.Match[str]) -> Model | None:
     """Importing MLflow takes as long as scoring two thousand rows. Whatever this misses is left to it."""
-    if "mlflow" in sys.modules or any(os.environ.get(f"MLFLOW_{x}_URI") for x in ("TRACKING", "REGISTRY")):
+    uris = {os.environ.get(f"MLFLOW_{x}_URI") for x in ("TRACKING", "REGISTRY")}
+    if "mlflow" in sys.modules or uris - {None, "", f"sqlite:///{database_file().as_posix()}"}:
         return None
     query = """
-        SELECT version, source FROM model_versions WHERE name = :name AND source LIKE 'file:///%'
+        SELECT version, source FROM model_versions WHERE name = :name AND instr(source, :here) = 1
         AND version = coalesce(:version + 0, (
             SELECT version FROM registered_model_aliases WHERE name = :name AND alias = :alias
         ))
     """
-    uri = f"{mlflow_database().as_uri()}?mode=ro"
+    uri = f"{database_file().as_uri()}?mode=ro"
     with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as database:
-        for version, source in database.execute(
-            query, named.groupdict() | {"alias": named["alias"] or CHAMPION}
-        ):
+        wanted = named.groupdict() | {"alias": named["alias"] or CHAMPION, "here": f"{artifacts_uri()}/"}
+        for version, source in database.execute(query, wanted):
             model = Model(Path(url2pathname(source.removeprefix("file://")), DATA))
             model.version = str(version)
             return model

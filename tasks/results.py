@@ -91,6 +91,7 @@ def writing_file(out: str, ending: str, results: Results) -> Iterator[Path]:
         yield folder / "output"
         if (earlier := store(uri).stat(uri)) and _has_answers(earlier):
             (folder / "earlier").write_bytes(read_bytes(uri))
+            (folder / "earlier").chmod(0o600)  # the workbook may have been private
             store(uri).put(folder / "earlier", kept := f"{parent}/_earlier.{name}")
             tell(Notice(f"{out} had answers in it. In case they were not ingested, they are now in {kept}."))
         store(uri).put(folder / "output", uri)

@@ -14,18 +14,27 @@ from typing import IO, Any
 import boto3
 from boto3.exceptions import Boto3Error
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import (
+    BotoCoreError,
+    ClientError,
+    IncompleteReadError,
+    ReadTimeoutError,
+    ResponseStreamingError,
+)
 
 from shiwake.lib.errors import UserError
 from shiwake.tasks.storage import File
 
 BLOCK_BYTES = 8 << 20
-N_CREATE_TRIES = 5
+N_TRIES = 5
 
 
 @cache
 def _client(environment: tuple[tuple[str, str], ...], process: int) -> Any:
-    return boto3.Session().client("s3", config=Config(connect_timeout=10, retries={"mode": "standard"}))
+    try:
+        return boto3.Session().client("s3", config=Config(connect_timeout=10, retries={"mode": "standard"}))
+    except ValueError as error:
+        raise UserError(f"Cannot use S3: {error}. Start AWS_ENDPOINT_URL with http:// or https://.") from None
 
 
 @contextmanager
@@ -36,9 +45,12 @@ def _calling(uri: str) -> Iterator[tuple[Any, dict[str, str]]]:
     try:
         yield _client(environment, os.getpid()), {"Bucket": bucket, "Key": key}
     except (BotoCoreError, ClientError, Boto3Error) as error:
+        is_denied = isinstance(error, ClientError) and _status(error) == 403
         raise UserError(
             f"S3 failed for {uri}: {error}. Check the bucket's name, the credentials and AWS_ENDPOINT_URL, "
             "then run the command again."
+            + " Without s3:ListBucket on the bucket, a missing file or a folder gives 403 too."
+            * is_denied
         ) from error
 
 
@@ -102,7 +114,7 @@ class S3:
     def create(self, uri: str, content: bytes) -> bool:
         mark = {"writer": uuid.uuid4().hex}
         with _calling(uri) as (client, where):
-            for n_left in reversed(range(N_CREATE_TRIES)):
+            for n_left in reversed(range(N_TRIES)):
                 try:
                     client.put_object(**where, Body=content, IfNoneMatch="*", Metadata=mark)
                     break
@@ -158,7 +170,14 @@ class _Ranges(io.RawIOBase):
             return b""
         with _calling(self._file.uri) as (client, where):
             # IfMatch: an object that is replaced meanwhile fails, rather than reading as half of each.
-            reply = client.get_object(**where, Range=f"bytes={self._at}-{end - 1}", IfMatch=self._file.stamp)
-            block: bytes = reply["Body"].read()
+            wanted = where | {"Range": f"bytes={self._at}-{end - 1}", "IfMatch": self._file.stamp}
+            for n_left in reversed(range(N_TRIES)):  # botocore's own retries end where the body begins
+                body = client.get_object(**wanted)["Body"]
+                try:
+                    block: bytes = body.read()
+                    break
+                except (ReadTimeoutError, ResponseStreamingError, IncompleteReadError):
+                    if not n_left:
+                        raise
         self._at += len(block)
         return block

@@ -27,7 +27,7 @@ from shiwake.tasks.outputs import check_output, check_size, open_output
 from shiwake.tasks.parts import Parts, split
 from shiwake.tasks.sources import count_rows, find_files, read_batches, read_one
 from shiwake.tasks.step import flow_run_id, step
-from shiwake.tasks.storage import File, absolute, key_of, printable, sha256_of, store
+from shiwake.tasks.storage import File, absolute, key_of, make_private, printable, sha256_of, store
 from shiwake.tasks.work import remove, work_root, writing
 
 
@@ -176,6 +176,7 @@ def _job_folder(out: str, key: str, *, shared: bool) -> Iterator[str]:
         if store(root).stat(f"{root}/{key}/starts.json") is None:
             remove(root)
         try:
+            make_private(root)
             yield f"{root}/{key}"
         except OSError as error:
             raise UserError(

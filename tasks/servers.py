@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from urllib.request import urlopen
 
 from shiwake.lib.errors import UserError
+from shiwake.tasks.database import artifacts_uri
 from shiwake.tasks.home import home
 from shiwake.tasks.processes import not_outliving_us, stop
 
@@ -64,8 +65,8 @@ def start_mlflow(port: int) -> subprocess.Popen[bytes]:
     client()  # builds the database
     command = [sys.executable, "-m", "mlflow", "server", "--workers", "1"]
     command += ["--host", HOST, "--port", str(port)]
-    command += ["--no-serve-artifacts"]
-    command += ["--default-artifact-root", home("mlflow", "artifacts").as_uri()]
+    command += ["--app-name", "shiwake", "--no-serve-artifacts"]
+    command += ["--default-artifact-root", artifacts_uri()]
     switches = {
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(),  # it may hold a password, and anyone can read a command
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # several more processes, for LLM tracing

@@ -13,8 +13,10 @@ from shiwake.lib.tables.labels import check_classes, each_label, is_multi, with_
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.lib.tables.parquet import open_parquet
 from shiwake.lib.tables.reading import READERS, format_of, read_file, row_schema
-from shiwake.tasks.datasets import NAME, REFERENCE, identify, load_manifest, read_version, split_of
+from shiwake.tasks.dataset_rows import read_version, splits_meant
+from shiwake.tasks.datasets import NAME, REFERENCE, identify, load_manifest, split_of
 from shiwake.tasks.outputs import published
+from shiwake.tasks.step import discreet
 from shiwake.tasks.storage import File, is_s3, printable, store
 
 # Hidden files, manifests, and the lock file that Excel keeps beside an open workbook.
@@ -59,30 +61,30 @@ def find_files(source: str) -> list[File]:
 
 
 def read_one(file: File, options: ReadOptions, *, labelled: bool) -> Iterator[pa.Table]:
-    with store(file.uri).open(file.uri) as stream:
+    with store(file.uri).open(file.uri) as stream, discreet():
         yield from read_file(stream, Request(printable(file.uri), options, labelled))
 
 
-def read_batches(source: str, options: ReadOptions, *, labelled: bool) -> Iterator[pa.Table]:
+def read_batches(
+    source: str, options: ReadOptions, *, labelled: bool, for_fitting: bool = False
+) -> Iterator[pa.Table]:
     """Batches of row_schema in input order. A source with no rows gives none.
 
     A batch's labels are lists if any of its cells holds a list; read_labelled makes them alike.
     """
     if manifest := identify(source):
-        split = split_of(source, manifest)
-        if not split and len(manifest.splits) > 1:
-            splits = ", ".join(manifest.splits)
-            tell(Notice(f"Reading every split of {source} ({splits}). {source}:SPLIT reads one."))
-        yield from read_version(manifest, split, options, labelled=labelled)
+        splits = splits_meant(source, manifest, for_fitting=for_fitting)
+        with discreet():
+            yield from read_version(manifest, splits, options, labelled=labelled)
         return
     for file in find_files(source):
         yield from read_one(file, options, labelled=labelled)
 
 
-def read_labelled(source: str, options: ReadOptions) -> pa.Table:
+def read_labelled(source: str, options: ReadOptions, *, for_fitting: bool = False) -> pa.Table:
     batches: list[pa.Table] = []
     classes: set[str] = set()
-    for batch in read_batches(source, options, labelled=True):
+    for batch in read_batches(source, options, labelled=True, for_fitting=for_fitting):
         classes.update(each_label(batch["label"]).unique().to_pylist())
         check_classes(len(classes), source)
         batches.append(batch)

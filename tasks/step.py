@@ -1,10 +1,12 @@
 """Steps: Prefect tasks inside a flow run and plain calls outside one, so a small job starts no server."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
+from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Event, Notice, listening
 
 P = ParamSpec("P")
@@ -17,6 +19,17 @@ def flow_run_id() -> str | None:
     return str(running.flow_run.id) if running else None
 
 
+@contextmanager
+def discreet() -> Iterator[None]:
+    """In a flow run an error is logged, and may be posted, so it quotes no cell."""
+    try:
+        yield
+    except UserError as error:
+        if flow_run_id():
+            error.hide_quoted()
+        raise
+
+
 def step(function: Callable[P, R]) -> Callable[P, R]:
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -27,9 +40,12 @@ def step(function: Callable[P, R]) -> Callable[P, R]:
         from prefect.cache_policies import NO_CACHE
 
         # The arguments stay out of Prefect's sight: it would walk every row of a table looking for futures.
-        run = task(name=function.__name__, cache_policy=NO_CACHE)(lambda: function(*args, **kwargs))
+        def run() -> R:
+            with discreet():
+                return function(*args, **kwargs)
+
         with listening(_log):
-            return run()
+            return task(name=function.__name__, cache_policy=NO_CACHE)(run)()
 
     return call
 

@@ -120,6 +120,12 @@ def absolute(uri: str) -> str:
     return uri.rstrip("/") if is_s3(uri) else Path(uri).expanduser().resolve().as_posix()
 
 
+def make_private(folder: str) -> None:
+    """Makes a local folder that only its owner can open. One that exists keeps the rights that it has."""
+    if not is_s3(folder):
+        Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
 def printable(uri: str) -> str:
     """uri as text that can be stored. A name on disk may be any bytes: cp932, out of a Windows archive."""
     return uri.encode(errors="surrogateescape").decode(errors="backslashreplace")

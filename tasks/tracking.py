@@ -17,13 +17,15 @@ from mlflow.utils.time import get_current_time_millis
 
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Epoch, Event, listening
-from shiwake.tasks.home import home, mlflow_database
+from shiwake.lib.quiet import muted
+from shiwake.tasks import database
+from shiwake.tasks.home import home
 
 
 def tracking_uri() -> str:
     if mlflow.is_tracking_uri_set():
         return mlflow.get_tracking_uri()
-    return f"sqlite:///{mlflow_database().as_posix()}"
+    return database.database_uri()
 
 
 def is_served() -> bool:
@@ -42,6 +44,8 @@ def _connect(uri: str) -> MlflowClient:
         FileLock(home("mlflow") / "schema.lock"),
         patch.dict(os.environ, MLFLOW_HTTP_REQUEST_MAX_RETRIES="1"),
     ):
+        if uri.removeprefix("sqlite:///") == database.database_file().as_posix():
+            database.prepare()
         try:
             connected = MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
             connected.search_registered_models(max_results=1)
@@ -49,6 +53,11 @@ def _connect(uri: str) -> MlflowClient:
             raise UserError(
                 f"Cannot use MLflow: {error.message.splitlines()[0][:300]} "
                 "Check MLFLOW_TRACKING_URI, or unset it to use the state folder."
+            ) from None
+        except ImportError as error:
+            raise UserError(
+                f"MLFLOW_TRACKING_URI needs a database driver ({error}). Install it; the extra `servers` "
+                "has the one for postgresql+psycopg2://."
             ) from None
     return connected
 
@@ -62,7 +71,7 @@ def experiment_id(name: str) -> str:
     mlflow_, name = client(), experiment_name(name)
     if (found := mlflow_.get_experiment_by_name(name)) is None:
         # Without a server, artifacts would go under whichever folder the command was run in.
-        location = None if is_served() else home("mlflow", "artifacts").as_uri()
+        location = None if is_served() else database.artifacts_uri()
         try:
             return str(mlflow_.create_experiment(name, location))
         except MlflowException:  # another process was first
@@ -91,7 +100,10 @@ class Run:
     def log_table(self, name: str, rows: list[dict[str, Any]]) -> None:
         """For figures by class: a class's name may hold characters that a metric's may not."""
         if rows:
-            client().log_table(self.id, {key: [row[key] for row in rows] for key in rows[0]}, f"{name}.json")
+            with muted():
+                client().log_table(
+                    self.id, {key: [row[key] for row in rows] for key in rows[0]}, f"{name}.json"
+                )
 
     def log_input(self, name: str, uri: str, sha256: str, context: str) -> None:
         source = json.dumps({"uri": uri, "sha256": sha256}, ensure_ascii=False)

@@ -44,10 +44,11 @@ class Source:
 
 
 @step
-def read_source(source: str, options: ReadOptions) -> Source:
+def read_source(source: str, options: ReadOptions, *, for_fitting: bool = False) -> Source:
     if manifest := identify(source):  # by number from here on: an ingest may add a version meanwhile
         pinned = pin(source, manifest)
-        rows, roles = read_labelled(pinned, options), stored_roles(manifest.name).to_pydict().values()
+        rows = read_labelled(pinned, options, for_fitting=for_fitting)
+        roles = stored_roles(manifest.name).to_pydict().values()
         return Source(
             rows, pinned, manifest.uri, manifest.sha256, manifest.name, dict(zip(*roles, strict=True))
         )

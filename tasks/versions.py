@@ -83,10 +83,14 @@ def register(
     made = mlflow_.create_model_version(
         name, logged.artifact_location, run.id, tags, model_id=logged.model_id
     )
-    with TemporaryDirectory() as stamp:
-        Path(stamp, saved.VERSION).write_text(str(made.version), encoding="utf-8")
-        mlflow_.log_model_artifacts(logged.model_id, stamp, DATA)
-    _wait_for_turn(made)
+    try:
+        with TemporaryDirectory() as stamp:
+            Path(stamp, saved.VERSION).write_text(str(made.version), encoding="utf-8")
+            mlflow_.log_model_artifacts(logged.model_id, stamp, DATA)
+        _wait_for_turn(made)
+    except KeyboardInterrupt:  # or the next version would wait for this one's verdict
+        mlflow_.set_model_version_tag(name, made.version, _GATE, "refused: it was interrupted")
+        raise
     if is_overtaken := (present := champion_of(name)) != rival:
         verdict = Verdict(False, f"version {present} became the champion meanwhile")
     if verdict.passed:

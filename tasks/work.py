@@ -9,7 +9,7 @@ from pathlib import Path
 
 from shiwake.lib.errors import UserError
 from shiwake.tasks.home import home
-from shiwake.tasks.storage import absolute, is_s3, staging, store
+from shiwake.tasks.storage import absolute, is_s3, make_private, staging, store
 
 
 def work_root(*, shared: bool) -> str:
@@ -20,8 +20,7 @@ def work_root(*, shared: bool) -> str:
 @contextmanager
 def scratch(*, shared: bool = True) -> Iterator[str]:
     uri = f"{work_root(shared=shared)}/{uuid.uuid4().hex}"
-    if not is_s3(uri):
-        Path(uri).mkdir(mode=0o700, parents=True)
+    make_private(uri)
     try:
         yield uri
     finally:

@@ -30,8 +30,9 @@ def state_folder(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("SHIWAKE_HOME", str(folder))
     yield folder
+    os.environ.pop("MLFLOW_TRACKING_URI", None)  # shiwake.load points MLflow at this folder
     if mlflow := sys.modules.get("mlflow"):
-        mlflow.set_tracking_uri(None)  # shiwake.load points it at this folder
+        mlflow.set_tracking_uri(None)
 
 
 @pytest.fixture(scope="session")

@@ -1,13 +1,15 @@
 """What each format's first release stored must open whole, and decide alike, in every later one.
 
-`python -m tests.test_stored` writes the present format's folder. An existing folder is never changed.
+`python -m tests.test_stored` writes what the present format lacks. An existing file is never changed.
 """
 
 import json
 import os
 import shutil
 import tempfile
+from contextlib import chdir
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -18,6 +20,7 @@ from shiwake.lib.rows import NO_CLASS
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.tasks.datasets import stored_roles
 from shiwake.tasks.sources import read_labelled
+from shiwake.tasks.tracking import client
 from tests import tiny
 from tests.commands import run, write_labelled
 
@@ -55,10 +58,44 @@ def test_the_present_format_has_a_folder_and_a_later_one_is_refused(tmp_path):
         shiwake.load(model)
 
 
-if __name__ == "__main__":
-    (folder := STORED / str(saved.FORMAT)).mkdir(parents=True)
-    with tempfile.TemporaryDirectory() as work:
-        os.chdir(work)
+def observed_in_the_state_folder():
+    texts = tiny.labelled(6, tiny.TOPICS, seed=9).texts
+    return {
+        "champion": shiwake.load("m").version,
+        "labels": [shiwake.load(f"m/{n}").predict(texts)["label"].fillna("").tolist() for n in (1, 2)],
+        "accuracy": [each.data.metrics["accuracy"] for each in client().search_runs(["1"])],
+        "rows": read_labelled("d", ReadOptions())["text"].to_pylist(),
+    }
+
+
+@pytest.mark.parametrize("archive", sorted(STORED.glob("*/home.tar.gz")), ids=lambda path: path.parent.name)
+def test_a_stored_state_folder_opens_whole_in_another_place_and_goes_on(archive, state_folder):
+    shutil.unpack_archive(archive, state_folder, filter="data")
+    assert observed_in_the_state_folder() == json.loads((state_folder / "expected.json").read_bytes())
+    assert "m/1 is the champion again" in run("models", "rollback", "m")
+    assert "m/3 is the champion" in run("retrain", "d", "--name", "m", "--force")
+    assert shiwake.load("m").folder.is_relative_to(state_folder)
+
+
+def write_state_folder(folder):
+    no_path = patch("shiwake.tasks.pyfunc._requirement", lambda: "shiwake")
+    with tempfile.TemporaryDirectory() as work, chdir(work), no_path:
+        os.environ.update(SHIWAKE_HOME=f"{work}/home", SHIWAKE_DATASETS="")
+        for seed in 0, 1:
+            run(
+                "ingest",
+                write_labelled(Path(work, f"{seed}.csv"), tiny.labelled(70, seed=seed)),
+                "--name",
+                "d",
+            )
+            run("train", "d", "--name", "m", "--encoder", "tfidf", "--method", "frozen")
+        Path(work, "home", "expected.json").write_text(json.dumps(observed_in_the_state_folder()))
+        shutil.make_archive(folder / "home", "gztar", f"{work}/home")
+
+
+def write_model(folder):
+    folder.mkdir(parents=True)
+    with tempfile.TemporaryDirectory() as work, chdir(work):
         os.environ.update(SHIWAKE_HOME=work, SHIWAKE_DATASETS=str(folder / "datasets"))
         tiny.write_encoder(Path("encoder"))
         run("train", write_labelled(Path("a.csv"), tiny.labelled(220)), "--name", "d", "--encoder", "encoder")
@@ -67,3 +104,10 @@ if __name__ == "__main__":
         run("calibrate", write_labelled(Path("c.csv"), sample), "--model", "d")
         run("models", "export", "d/3", "--out", folder / "model")
         (folder / "expected.json").write_text(json.dumps(observed(folder)))
+
+
+if __name__ == "__main__":
+    if not (present := STORED / str(saved.FORMAT)).exists():
+        write_model(present)
+    if not (present / "home.tar.gz").exists():
+        write_state_folder(present)

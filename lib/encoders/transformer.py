@@ -23,6 +23,7 @@ from shiwake.lib.encoders.layout import Dense, Layout
 from shiwake.lib.encoders.tokens import Tokens
 from shiwake.lib.encoders.windows import Windows
 from shiwake.lib.errors import UserError
+from shiwake.lib.quiet import muted
 
 _TRAINING_WINDOWS = 2  # drawn from a long text at each step, which bounds a batch's memory
 _UNUSED_WEIGHTS = re.compile(r"^(pooler|decoder)")
@@ -125,11 +126,12 @@ class Transformer(Encoder):
 def load_backbone(folder: Path) -> Any:
     transformers.logging.disable_progress_bar()
     # Left to config.json, attn_implementation could name a kernel to download and run.
-    safe = {"trust_remote_code": False, "attn_implementation": None}
+    safe: dict[str, Any] = {"trust_remote_code": False, "attn_implementation": None}
     try:
-        backbone, found = transformers.AutoModel.from_pretrained(
-            folder, dtype=torch.float32, output_loading_info=True, **safe
-        )
+        with muted():
+            backbone, found = transformers.AutoModel.from_pretrained(
+                folder, dtype=torch.float32, output_loading_info=True, **safe
+            )
         # transformers would only log these, and start them at random.
         if lacked := sorted(key for key in found["missing_keys"] if not _UNUSED_WEIGHTS.search(key)):
             raise ValueError(f"its weights lack {lacked[0]}.")

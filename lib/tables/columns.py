@@ -65,8 +65,9 @@ class Request:
         flags = " and ".join(dict.fromkeys(self.flags[name] for name in names))
         return MissingColumn(
             f"{self.file} has no column {' or '.join(map(repr, names))}; {has}. "
-            f"Name the right one with {flags}."
+            f"Name the right one with {flags}.",
+            listed,
         )
 
-    def error(self, line: int, problem: str) -> UserError:
-        return UserError(f"{self.file}, line {line}: {problem}")
+    def error(self, line: int, problem: str, quoted: str = "") -> UserError:
+        return UserError(f"{self.file}, line {line}: {problem}", quoted)

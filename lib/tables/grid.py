@@ -48,7 +48,7 @@ def read_grid(rows: Iterable[Row], request: Request, *, delimiter: str = "") -> 
     except MissingColumn as error:
         if doubted := [i for i, row in enumerate(head, 1) if request.n_found(row) > request.n_found(header)]:
             raise MissingColumn(
-                f"{error} If row {doubted[0]} is the header, put an empty row above it."
+                f"{error} If row {doubted[0]} is the header, put an empty row above it.", error.quoted
             ) from None
         raise
     if any(map(n_filled, head[:at])):

@@ -114,10 +114,12 @@ def _records(values: Iterator[Value], request: Request) -> Iterator[Record]:
     if len(first) == 1 and isinstance(only := first[0][1], dict):
         key = spellings(tuple(only))[0]
         if any(isinstance(cell, dict | list) for cell in ([only[key]] if key else only.values())):
+            listed = ", ".join(map(repr, islice(only, 30)))
             raise UserError(
                 f"{request.file} is one JSON object with no text under {names[0]!r}; its keys are "
-                f"{', '.join(map(repr, islice(only, 30)))}. Save the records as an array or one a line, "
-                'as to_json(orient="records") does in pandas, and name their key with --text.'
+                f"{listed}. Save the records as an array or one a line, "
+                'as to_json(orient="records") does in pandas, and name their key with --text.',
+                listed,
             )
     values = chain(first, values)
 

@@ -109,6 +109,7 @@ def _from_marks(columns: Sequence[pa.Array], cells: Cells, request: Request) -> 
                     cells.line[int(np.argmax(indices == at))].as_py(),
                     f"column {name!r} holds {values[at][:40]!r}. With several --label columns, "
                     "each holds 1 or 0, p or n, yes or no, true or false.",
+                    repr(values[at][:40]),
                 )
         applies[:, i] = np.array([mark in YES for mark in marks])[indices]
         answered |= np.array([bool(mark) for mark in marks])[indices]

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pandas as pd
 import pyarrow.parquet as pq
@@ -49,6 +50,8 @@ def test_train_classify_and_evaluate(train, tmp_path):
     assert min(figures[name] for name in ("accuracy", "macro_f1", "auroc", "unknown_recall")) > 0.9
     assert figures["exact_match"] is None
     assert "AUROC" in run("evaluate", dump, "--model", "support@champion")
+    own = run("evaluate", tmp_path / "labelled.csv", "--model", "support")
+    assert figures["n_fitted"] == 0 and "The model was trained on 168 of them" in own
 
 
 def test_the_run_holds_settings_epochs_data_and_classes(train):
@@ -120,9 +123,9 @@ def test_the_gate_promote_and_rollback(train):
     listed = [line.split()[:2] for line in run("models", "list").splitlines() if "support/" in line]
     assert [ref for ref, alias in listed if alias == "champion"] == ["support/3"]
     assert len(listed) == 3
-    for version in "21":
+    for number in "21":
         run("models", "rollback", "support")
-        assert shiwake.load("support").version == version
+        assert shiwake.load("support").version == number
     with pytest.raises(UserError, match="no champion before version 1"):
         run("models", "rollback", "support")
 
@@ -220,9 +223,14 @@ def test_a_mistake_exits_non_zero_with_no_traceback():
     assert ended.stderr == "Error: There is no file or folder none.csv. Check the path.\n"
 
 
+def test_verbose_may_follow_the_command_and_version_needs_none():
+    assert "banking77" in shell("catalogue", "--verbose").stdout
+    assert shell("--version").stdout == f"shiwake {version('shiwake')}\n"
+
+
 def imported_by(*arguments):
     program = (
-        "import sys, atexit, shiwake.cli; atexit.register(lambda: print(*sys.modules)); shiwake.cli.main()"
+        "import sys, atexit, shiwake.__main__ as m; atexit.register(lambda: print(*sys.modules)); m.main()"
     )
     return set(subprocess.check_output([sys.executable, "-c", program, *arguments], text=True).split())
 
@@ -239,11 +247,11 @@ def test_a_small_dump_needs_no_torch_prefect_ray_or_mlflow(train, tmp_path, monk
     client().set_registered_model_alias("support", "staging", "1")
     client().delete_model_version("support", "3")
     classify = "classify", tmp_path / "labelled.csv", "--out", tmp_path / "o.parquet", "--model"
-    for ref, version in {"support": "2", "support@staging": "1", "support/01": "1"}.items():
+    for ref, number in {"support": "2", "support@staging": "1", "support/01": "1"}.items():
         imported = imported_by(*classify, ref)
         assert "onnxruntime" in imported
         assert not imported & {"torch", "transformers", "ray", "prefect", "mlflow"}
-        assert set(pd.read_parquet(tmp_path / "o.parquet")["model_version"]) == {version}
+        assert set(pd.read_parquet(tmp_path / "o.parquet")["model_version"]) == {number}
     assert "has no version 3" in shell(*classify, "support/3").stderr
 
 

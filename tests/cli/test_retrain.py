@@ -148,3 +148,25 @@ def test_deploy_refuses_a_mistake_before_it_calls_any_server(tmp_path, monkeypat
         monkeypatch.setenv("PREFECT_API_URL", "never called")
     with pytest.raises(UserError, match=message):
         run("deploy", "d", "--name", "m", *flags)
+
+
+def test_a_dump_that_is_no_table_raises_one_alert(tmp_path, monkeypatch):
+    from shiwake.tasks import arrivals
+
+    alerts = []
+    monkeypatch.setattr(arrivals, "alert", lambda kind, _, message: alerts.append((kind, message)))
+    for name in "monday.xls", "_SUCCESS", "tuesday.csv":
+        write_rows(tmp_path / "dumps" / name, [])
+    for _ in range(2):
+        assert len(arrivals.find_arrivals(str(tmp_path / "dumps"), "m", str(tmp_path / "sorted")).files) == 1
+    assert [(kind, "tables: monday.xls, under" in message) for kind, message in alerts] == [
+        ("dump-passed-over", True)
+    ]
+
+
+def test_a_setting_that_is_spelt_like_an_encoder_counts_as_unchanged(inbox, tmp_path):
+    (settings := tmp_path / "settings.yaml").write_text("unknown_label: best")
+    assert "Trained m/2" in retrain("--config", settings)
+    assert "Nothing has changed since m/2" in retrain("--config", settings)
+    settings.write_text("unknown_label: auto")
+    assert "Trained m/3" in retrain("--config", settings)

@@ -1,7 +1,11 @@
 """arXiv and the catalogue, against HTTP servers on loopback."""
 
 import hashlib
+import os
 import re
+import shutil
+import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from datetime import date, datetime, timedelta
@@ -14,9 +18,10 @@ import pytest
 
 from shiwake.lib import catalogue
 from shiwake.lib.errors import UserError
-from shiwake.tasks import arxiv
+from shiwake.tasks import arxiv, s3
 from shiwake.tasks.catalogue import load_public
 from shiwake.tasks.datasets import identify
+from shiwake.tasks.storage import File
 from tests.data import column, ingest, read
 
 FEED = """<?xml version="1.0" encoding="UTF-8"?>
@@ -144,15 +149,16 @@ def test_a_lasting_fault_stores_nothing_and_leaves_the_cursor(api, fault):
 
 
 def test_the_next_run_goes_on_from_the_cursor(api):
-    api.submit(1, 20, 25)
-    ingest("arxiv:cs.CL", **JANUARY)
-    assert not ingest("arxiv:cs.CL", **JANUARY).is_new
-    api.submit(24, 40)  # the first was announced late
+    api.submit(1, 20, 45)
+    days = JANUARY | {"until": date(2025, 2, 20)}
+    ingest("arxiv:cs.CL", **days)
+    assert not ingest("arxiv:cs.CL", **days).is_new
+    api.submit(21, 50)  # the first was announced 24 days late
     api.papers[2]["version"] = 2
     api.queries.clear()
     result = ingest("arxiv:cs.CL", until=date(2025, 2, 28))
 
-    assert "[202501180000 TO" in api.queries[0]["search_query"]
+    assert "[202501150000 TO" in api.queries[0]["search_query"]
     assert (result.n_added, result.n_removed) == (3, 1)
     assert sorted(column("d", "id")) == api.ids
     assert dict(read("d", "id", "text"))["2501.00002"].endswith("version 2.")
@@ -193,3 +199,42 @@ def test_a_public_set_is_downloaded_once_and_only_if_its_hash_is_right(monkeypat
 
     assert downloaded.to_pylist() == [{"text": "one", "label": "a", "split": "train"}]
     assert load_public("toy") == downloaded
+
+
+def fetched_from(answer, cache):
+    program = "from shiwake.tasks.hub import fetch_encoder; print(*fetch_encoder('a/b').iterdir())"
+    with serving(answer) as address:
+        variables = os.environ | {"HF_ENDPOINT": address, "HF_HUB_CACHE": str(cache), "HF_HUB_OFFLINE": "0"}
+        return subprocess.run([sys.executable, "-c", program], env=variables, capture_output=True, text=True)
+
+
+def test_a_hub_that_answers_with_a_page_or_a_gate_gives_a_remedy(tmp_path):
+    answers = {
+        "Give a Hugging Face name or a folder": (200, {}, "<html>Sign in to the network</html>"),
+        "set HF_TOKEN": (401, {"X-Error-Code": "GatedRepo"}, ""),
+    }
+    for remedy, answer in answers.items():
+        last = fetched_from(lambda _, answer=answer: answer, tmp_path).stderr.splitlines()[-1]
+        assert "UserError" in last and remedy in last
+
+
+def test_a_cache_that_transformers_filled_in_part_is_not_taken_for_whole(tmp_path, tiny_encoder):
+    shutil.copytree(tiny_encoder, snapshot := tmp_path / "models--a--b" / "snapshots" / ("0" * 40))
+    (tmp_path / "models--a--b" / "refs").mkdir()
+    (tmp_path / "models--a--b" / "refs" / "main").write_text(snapshot.name)
+    asked = []
+    for n_asked in 1, 1:  # the second time, it has the list of its modules
+        assert (
+            "config.json" in fetched_from(lambda path: asked.append(path) or (403, {}, ""), tmp_path).stdout
+        )
+        assert len([path for path in asked if "a/b" in path]) == n_asked
+        (snapshot / "modules.json").write_text("[]")
+
+
+def test_an_s3_answer_that_breaks_off_is_asked_for_again(monkeypatch):
+    bodies = ["text\nla", "text\nlate\n"]
+    headers = {"Content-Length": str(len(bodies[-1])), "ETag": "a"}
+    with serving(lambda _: (206, headers, bodies.pop(0))) as address:
+        for name, value in {"ENDPOINT_URL": address, "ACCESS_KEY_ID": "a", "SECRET_ACCESS_KEY": "b"}.items():
+            monkeypatch.setenv(f"AWS_{name}", value)
+        assert s3._Ranges(File("s3://b/a.csv", 10, "a")).readall() == b"text\nlate\n"

@@ -23,6 +23,14 @@ def ui(state_folder):
     assert (command.returncode, started_with(state_folder)) == (0, [])
 
 
+def test_another_user_of_the_machine_is_refused(state_folder):
+    ask = 'exec 3<>/dev/tcp/127.0.0.1/$0; printf "GET / HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n" >&3; head -1 <&3'
+    with ui(state_folder) as address:
+        command = ["bash", "-c", ask, address.rpartition(":")[2]]
+        answers = [subprocess.check_output(command, user=user, cwd="/") for user in (None, "nobody")]
+    assert [answer.split()[1] for answer in answers] == [b"200", b"403"]
+
+
 def test_a_cells_run_its_metrics_and_its_picture_are_in_the_ui(tmp_path, tiny_encoder, state_folder):
     run("grid", write_grid(tmp_path, tiny_encoder), "--engine", "local")
     cell, asked = runs()[1], []

@@ -9,7 +9,9 @@ import pytest
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Notice, listening
 from shiwake.lib.tables import replacing
+from shiwake.lib.tables.options import ReadOptions
 from shiwake.tasks.datasets import identify, part_uri, store_roles, stored_roles
+from shiwake.tasks.sources import read_labelled
 from tests.data import column, ingest, ingest_at_once, read, write_rows
 
 ROWS = [("返金してほしいのですが", "返金"), ("荷物がまだ届かないです", "配送")]
@@ -168,10 +170,23 @@ def test_kept_columns_are_read_as_labels_just_as_in_their_file(tmp_path):
         assert column(source, "label", label="p,q") == [["p"], []]
 
 
-def test_an_option_that_names_no_kept_column_is_not_ignored_in_silence(tmp_path, said):
-    ingest(write_rows(tmp_path / "a.csv", [("one", "a", "b")], ("text", "label", "topic")), keep=("topic",))
-    assert column("d", "label", label="topik") == ["a"]
-    assert "--label is ignored" in said[0] and "Kept columns: topic" in said[0]
+def test_an_option_names_a_kept_column_or_repeats_the_ingestions(tmp_path):
+    path = write_rows(tmp_path / "a.csv", [("one", "a", "b")], ("本文", "Class", "topic"))
+    ingest(path, text="本文", label="Class", keep=("topic",))
+    assert read("d", "text", "label", text="本文", label="class") == [("one", "a")]
+    for wrong in {"label": "topik"}, {"text": "topik"}, {"id": "topik"}:
+        with pytest.raises(UserError, match=r"no column 'topik'.* name a kept column: topic"):
+            column("d", "label", **wrong)
+
+
+def test_fitting_leaves_out_the_test_split_and_takes_rows_that_have_none(tmp_path):
+    rows = [(split, "a", split) for split in ("train", "dev", "Test")]
+    ingest(write_rows(tmp_path / "a.csv", rows, ("text", "label", "split")), keep=("split",))
+    ingest(write_rows(tmp_path / "b.csv", [("later", "a")]))
+    expected = {"d": ["train", "dev", "later"], "d:train": ["train", "later"], "d:Test": ["Test"]}
+    for source, texts in expected.items():
+        assert read_labelled(source, ReadOptions(), for_fitting=True)["text"].to_pylist() == texts
+    assert (column("d:train"), len(column("d"))) == (["train"], 4)
 
 
 def test_a_folder_that_hides_a_data_set_says_how_to_name_it(tmp_path, monkeypatch, said):

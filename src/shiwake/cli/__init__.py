@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import sys
 import warnings
 from typing import Annotated
@@ -36,23 +35,33 @@ app.command()(data.ingest)
 app.command()(data.catalogue)
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"shiwake {version('shiwake')}")
+        raise typer.Exit
+
+
 @app.callback()
 def options(
     verbose: Annotated[bool, typer.Option("--verbose", help="Show the libraries' own log lines.")] = False,
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """Sort texts into your classes, and say unknown at an error rate that you set."""
     os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"
-    if not verbose:
+    if verbose:
+        logging.basicConfig()
+        logging.getLogger("shiwake").setLevel(logging.INFO)
+    else:
         logging.disable(logging.CRITICAL)
         warnings.simplefilter("ignore")
         os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
 
 
-def main() -> None:
-    # Unwind on SIGTERM as on Ctrl-C, so that staged output is removed and Ray and Prefect stop.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+def run(arguments: list[str]) -> None:
     try:
-        app()
+        app(sorted(arguments, key=lambda each: each != "--verbose"), "shiwake")  # which may stand anywhere
     except (UserError, OSError) as error:
-        errors.print(f"Error: {error}", style="red", soft_wrap=True)
+        errors.print(f"Error: {getattr(error, 'message', error)}", style="red", soft_wrap=True)
         sys.exit(1)

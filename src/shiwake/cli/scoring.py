@@ -104,6 +104,8 @@ def evaluate(
         return
     skipped = f", {found.n_skipped:,} skipped for lack of a text or label" * bool(found.n_skipped)
     say(f"Rows: {found.n_known:,} of the model's classes, {found.n_unknown:,} of others{skipped}.")
+    if found.n_fitted:
+        say(f"The model was trained on {found.n_fitted:,} of them. Only the others show how it will do.")
     closed = "Accuracy" if found.exact_match is None else "Exact match"
     figures = {
         "Accuracy, unknown being a class": found.accuracy,

@@ -12,7 +12,7 @@ from sentence_transformers.sentence_transformer import modules
 
 from shiwake.lib.config import Config
 from shiwake.lib.encoders.graph import Graph
-from shiwake.lib.encoders.transformer import Transformer
+from shiwake.lib.encoders.transformer import Transformer, load_backbone
 from shiwake.lib.errors import UserError
 from shiwake.lib.index import unit
 from shiwake.lib.rows import Labelled
@@ -209,3 +209,22 @@ def test_weights_under_berts_old_names_survive_saving(pretrained, tmp_path):
 
     assert_survives_saving(build(folder), tmp_path / "saved", TEXTS)
     assert (tmp_path / "saved" / "float32.onnx").exists()
+
+
+def test_weights_under_other_names_or_cut_short_are_refused(tiny_encoder, tmp_path):
+    weights = shutil.copytree(tiny_encoder, tmp_path / "e") / "model.safetensors"
+    save_file({f"wrapper.{name}": tensor.copy() for name, tensor in load_file(weights).items()}, weights)
+    with pytest.raises(UserError, match="its weights lack embeddings"):
+        load_backbone(weights.parent)
+    weights.write_bytes(weights.read_bytes()[:100])
+    with pytest.raises(UserError, match="Choose another --encoder"):
+        load_backbone(weights.parent)
+
+
+def test_a_folder_cannot_name_a_kernel_to_download(tiny_encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("A connection was tried."))
+    monkeypatch.setattr("socket.getaddrinfo", lambda *_, **__: pytest.fail("A name was looked up."))
+    config = shutil.copytree(tiny_encoder, tmp_path / "e") / "config.json"
+    for key in "attn_implementation", "_attn_implementation":
+        config.write_text(json.dumps(json.loads(config.read_text()) | {key: "someone/kernel"}))
+        assert load_backbone(config.parent).config._attn_implementation == "sdpa"
