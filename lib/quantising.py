@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from shiwake.lib.calibration import Calibration
-from shiwake.lib.encoders.export import export_int8
 from shiwake.lib.encoders.graph import EARLY, INT8, Graph
 from shiwake.lib.encoders.tokens import Embedder, Vectors, embed_all
 from shiwake.lib.held_out import HeldOut
@@ -33,6 +32,8 @@ def add_int8(
     folder: Path, cleaned: Sequence[str], rule: Rule, held_out: HeldOut, float32: ScoringPath
 ) -> tuple[ScoringPath | None, float]:
     """The path, unless it fails its check, and the share of decisions that it changes. No label is used."""
+    from shiwake.lib.encoders.export import export_int8
+
     rng, rate = np.random.default_rng(held_out.config.seed), held_out.config.false_reject
     sample = [cleaned[i] for i in rng.permutation(rule.rows)[:_N_PROBES]]
     export_int8(folder, sample[:_N_RANGE_TEXTS])

@@ -3,6 +3,7 @@
 It reads its plan from a work folder and leaves its model there, so it needs no MLflow.
 """
 
+import gc
 import os
 import pickle
 import time
@@ -104,3 +105,4 @@ def one_by_one(orders: Sequence[Order], listener: Listener) -> None:
         with listening(signed(listener, order.name), alone=True):
             ending = attempt(order, carry_out)
         listener(ending)
+        gc.collect()  # a cell's networks may lie in cycles

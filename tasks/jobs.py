@@ -24,6 +24,7 @@ from shlex import quote
 from typing import Any
 
 from shiwake.lib import progress
+from shiwake.lib.collecting import collect_seldom
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Event, listening, tell
 from shiwake.tasks.cluster import connected
@@ -207,4 +208,5 @@ def _drive(folder: str, silence_s: float | None) -> None:
 
 
 if __name__ == "__main__":
+    collect_seldom()
     _drive(sys.argv[1], float(sys.argv[2]) if sys.argv[2:] else None)

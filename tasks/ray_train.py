@@ -15,6 +15,7 @@ from typing import Any
 import ray
 from ray.util.queue import Queue
 
+from shiwake.lib.collecting import collect_seldom
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Advance, Event, Listener, Notice, listening, tell, throttled
 from shiwake.lib.resources import Size, size_of
@@ -106,11 +107,13 @@ def _sender(order: Order, events: Queue) -> Listener:
 
 @ray.remote
 def _plain_task(order: Order, events: Queue) -> None:
+    collect_seldom()
     with listening(_sender(order, events)):
         carry_out(order)
 
 
 def _train_worker(settings: dict[str, Any]) -> None:
+    collect_seldom()
     from ray import train
 
     from shiwake.lib.checkpoints import checkpointing

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 from unittest.mock import patch
@@ -86,16 +86,20 @@ def experiment_id(name: str) -> str:
 class Run:
     id: str
     experiment_id: str
+    _waiting: list[Metric] = field(default_factory=list, compare=False)
 
     def log_params(self, params: Mapping[str, Any]) -> None:
         """Nested settings get dotted names. Those left at None are left out."""
         client().log_batch(self.id, params=[Param(key, str(value)) for key, value in flat(params)])
 
-    def log_metrics(self, metrics: Mapping[str, Any], step: int = 0) -> None:
-        """Of the values that are numbers."""
+    def log_metrics(self, metrics: Mapping[str, Any], step: int = 0, wait_ms: int = 0) -> None:
+        """Of the values that are numbers. With wait_ms, they may be sent with a later call's."""
         now = get_current_time_millis()
         numbers = {key: value for key, value in metrics.items() if isinstance(value, int | float)}
-        client().log_batch(self.id, [Metric(key, float(value), now, step) for key, value in numbers.items()])
+        self._waiting.extend(Metric(key, float(value), now, step) for key, value in numbers.items())
+        if self._waiting and now - self._waiting[0].timestamp >= wait_ms:
+            client().log_batch(self.id, self._waiting)
+            self._waiting.clear()
 
     def log_table(self, name: str, rows: list[dict[str, Any]]) -> None:
         """For figures by class: a class's name may hold characters that a metric's may not."""
@@ -112,7 +116,8 @@ class Run:
 
     def hear(self, event: Event) -> None:
         if isinstance(event, Epoch):
-            self.log_metrics(event.metrics, event.number)
+            is_brief = event.metrics["epoch_seconds"] < 1  # sending would take as long as the epoch
+            self.log_metrics(event.metrics, event.number, 2000 * is_brief)
 
 
 def start_run(experiment: str, name: str | None = None, tags: Mapping[str, str] | None = None) -> Run:

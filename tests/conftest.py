@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-import shiwake  # noqa: F401  switches telemetry off before any library is imported
+from shiwake.lib.collecting import collect_seldom  # any of shiwake switches the libraries' telemetry off
+
+collect_seldom()
 
 for name in list(os.environ):
     if name.startswith(("AWS_", "PREFECT_API_")) or name in (

@@ -4,6 +4,8 @@ import signal
 import sys
 from typing import Any
 
+from shiwake.lib.collecting import collect_seldom
+
 
 def main() -> None:
     interruptions: list[int] = []
@@ -16,6 +18,7 @@ def main() -> None:
     for number in signal.Signals:
         if number.name in ("SIGINT", "SIGTERM", "SIGHUP") and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, interrupt)
+    collect_seldom()
     try:
         from shiwake.cli import run
 

@@ -36,7 +36,7 @@ def promote(
     ref: Annotated[str, typer.Argument(help="NAME/3, NAME@alias, or the id of a grid cell's run.")],
     name: Annotated[
         str | None,
-        typer.Option(help="The model that a run's becomes a version of.", show_default="the grid's name"),
+        typer.Option(help="For a run: the model to make it a version of.", show_default="the grid's name"),
     ] = None,
 ) -> None:
     """Make a version or a cell's run the champion, whatever the gate says."""
@@ -48,7 +48,7 @@ def promote(
 
 
 @app.command()
-def rollback(name: str) -> None:
+def rollback(name: Annotated[str, typer.Argument(help="The model.")]) -> None:
     """Restore the previous champion."""
     from shiwake.tasks.versions import roll_back
 

@@ -58,7 +58,9 @@ def train(
     unknown_label: Annotated[
         str | None, typer.Option(help="The label of examples of what belongs to no class.")
     ] = None,
-    seed: Annotated[int | None, typer.Option(show_default="0")] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="Another seed gives another model.", show_default="0")
+    ] = None,
     unlabelled: Annotated[str | None, typer.Option(help="Texts for an unsupervised first stage.")] = None,
     config: Annotated[Path | None, typer.Option(help="A YAML file of further settings.")] = None,
     workers: Annotated[int, typer.Option(min=1, help="Ray Train workers, data-parallel.")] = 1,
