@@ -34,7 +34,7 @@ def amend(base: Model, rows: Rows, config: Config, folder: Path) -> None:
         )
 
     def embed(positions: Ints, way: str = "float32") -> Vectors:
-        texts = [config.cleaning.apply(rows.texts[i]) for i in positions]
+        texts = rows.cleaned(positions, config.cleaning)
         return embed_all(models[way].embedder, texts, "Encoding") if texts else base.rule.index.vectors[:0]
 
     # A small file's scores came from cross-fitting, which cannot be repeated without training.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from shiwake.lib.rule import Decided
 from shiwake.lib.settings import Settings
-from shiwake.lib.thresholds import Floats
+from shiwake.lib.thresholds import Floats, conformal
 
 
 class Calibration(Settings):
@@ -48,6 +48,9 @@ class Calibration(Settings):
         weights = model.coef_[0].clip([0, -np.inf], [np.inf, 0]) / spread
         bias = model.intercept_[0] - weights @ centre
         return cls(novelty=np.sort(decided.novelty).tolist(), confidence_weights=[*weights, bias])
+
+    def threshold(self, false_reject: float) -> float:
+        return conformal(np.array(self.novelty), false_reject).novelty
 
     def columns(self) -> tuple[Floats, Floats, NDArray[np.bool_]]:
         """Each row's novelty and confidence, and whether it was right."""

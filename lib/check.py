@@ -18,7 +18,7 @@ from shiwake.lib.language import Language, detect_language
 from shiwake.lib.mislabelled import find_mislabelled
 from shiwake.lib.rows import NO_CLASS, Ints
 from shiwake.lib.tables.labels import as_lists, is_multi
-from shiwake.lib.tables.options import KEEP
+from shiwake.lib.tables.options import SPLIT
 from shiwake.lib.words import shorten
 
 FEW_ROWS = 10
@@ -183,9 +183,7 @@ def _to_rows(tables: dict[str, pa.Table], cleaning: Cleaning) -> list[Row]:
         names = {file: file for file in files}
     rows = []
     for role, table in tables.items():
-        splits = (
-            table[f"{KEEP}split"].to_pylist() if f"{KEEP}split" in table.column_names else [None] * len(table)
-        )
+        splits = table[SPLIT].to_pylist() if SPLIT in table.column_names else [None] * len(table)
         columns = table["source"], table["line"], table["text"], as_lists(table["label"]), table["invalid"]
         for file, line, text, labels, invalid, split in zip(
             *(c.to_pylist() for c in columns), splits, strict=True

@@ -15,7 +15,6 @@ from shiwake.lib.index import unit
 from shiwake.lib.metrics import Flags
 from shiwake.lib.model import Model
 from shiwake.lib.shortcut import Shortcut, guess, is_unanimous
-from shiwake.lib.thresholds import conformal
 
 FEWEST_ROWS, _MOST_ROWS = 500, 20_000  # of the index, to learn from
 LEAST_SETTLED = 1 / 3  # of the held-out rows. The guess itself costs a fifth of the whole encoder.
@@ -31,7 +30,7 @@ def add_shortcut(folder: Path) -> None:
     if model.rule.index.size < FEWEST_ROWS or len(model.held_out) < FEWEST_HELD_OUT:
         return
     shortcut, is_same = _distil(model.for_judging())
-    threshold = conformal(model.held_out, model.config.false_reject).novelty
+    threshold = model.calibration.threshold(model.config.false_reject)
     guessed, full = shortcut.outcomes[:, 0], model.calibration.columns()[0]
     settled = shortcut.band(threshold, model.calibration).settles(guessed, shortcut.is_unanimous)
     agrees = np.where(full > threshold, guessed > threshold, (guessed <= threshold) & is_same)
@@ -46,8 +45,7 @@ def _distil(model: Model) -> tuple[Shortcut, Flags]:
     held_out = HeldOut(rows, rows.for_judging(), model.config, multi_label=False)
     learned = rng.sample(range(rule.index.size), min(rule.index.size, _MOST_ROWS))
     fitted, held = (
-        [model.config.cleaning.apply(rows.texts[i]) for i in some]
-        for some in (rule.rows[learned], held_out.positions)
+        rows.cleaned(some, model.config.cleaning) for some in (rule.rows[learned], held_out.positions)
     )
     words = _words(model.early, fitted)
 

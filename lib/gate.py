@@ -10,7 +10,7 @@ from shiwake.lib.groups import group_duplicates, number_distinct
 from shiwake.lib.metrics import Flags, Judged, outranked
 from shiwake.lib.model import Model
 from shiwake.lib.rows import LabelSet, Rows
-from shiwake.lib.thresholds import conformal, rows_needed
+from shiwake.lib.thresholds import rows_needed
 
 MARGIN = 0.01
 FEWEST_ROWS, FEWEST_UNKNOWN_ROWS = 30, 10
@@ -100,7 +100,7 @@ def _silenced(champion: Model, before: Judged, challenger: Model, after: Judged)
     if min(len(champion.held_out), len(challenger.held_out)) < rows_needed(rate):
         return []
     was, now = (
-        before.truth[side.novelty <= conformal(model.held_out, rate).novelty].sum(0) / sizes.clip(1)
+        before.truth[side.novelty <= model.calibration.threshold(rate)].sum(0) / sizes.clip(1)
         for model, side in ((champion, before), (challenger, after))
     )
     return [champion.classes[i] for i in np.flatnonzero((sizes >= _FEWEST_CLASS_ROWS) & (was - now > 0.6))]

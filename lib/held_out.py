@@ -12,7 +12,7 @@ from shiwake.lib.metrics import Flags, class_figures
 from shiwake.lib.routing import USUAL_PRECISION, measure_routing
 from shiwake.lib.rows import Ints, Rows, as_matrix
 from shiwake.lib.rule import Decided
-from shiwake.lib.thresholds import conformal, rows_needed
+from shiwake.lib.thresholds import rows_needed
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class HeldOut:
     ) -> saved.Summary:
         rows, truth = self.rows, self.truth[self.known]
         novelty, chosen = np.array(calibration.novelty), decided.chosen(self.multi_label)[self.known]
-        threshold = conformal(novelty, self.config.false_reject).novelty
+        threshold = calibration.threshold(self.config.false_reject)
         scores, confidence, right = calibration.columns()
         return saved.Summary(
             n_fit=int((~rows.held_out).sum()),

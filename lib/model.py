@@ -1,5 +1,6 @@
 """A saved model, opened for scoring."""
 
+import hashlib
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -16,10 +17,10 @@ from shiwake.lib.encoders.graph import EARLY, Graph
 from shiwake.lib.encoders.tokens import Embedder, Remembering
 from shiwake.lib.errors import UserError
 from shiwake.lib.index import has_gpu
-from shiwake.lib.rows import NO_ROWS, Labelled, LabelSet, Rows
+from shiwake.lib.rows import NO_ROWS, Labelled, LabelSet, Rows, as_texts
 from shiwake.lib.rule import Rule
 from shiwake.lib.shortcut import Band, Shortcut
-from shiwake.lib.sorter import Sorter, as_texts
+from shiwake.lib.sorter import Sorter
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,6 +73,11 @@ class Model:
     def rows(self) -> Rows:
         return Rows.load(self.folder / saved.ROWS)
 
+    @property
+    def sha256(self) -> str:
+        """Of the manifest, which tells this model from any other."""
+        return hashlib.sha256((self.folder / saved.MANIFEST).read_bytes()).hexdigest()
+
     def usable(self, data: Labelled) -> tuple[list[str], list[str], list[LabelSet]]:
         """As Labelled.usable, by this model's settings. Refuses data that the model cannot take."""
         texts, cleaned, labels = data.usable(self.config.cleaning, self.config.unknown_label)
@@ -85,7 +91,7 @@ class Model:
 
     def fitted_texts(self) -> set[str]:
         """Cleaned."""
-        return {self.config.cleaning.apply(self.rows.texts[i]) for i in np.flatnonzero(~self.rows.held_out)}
+        return set(self.rows.cleaned(np.flatnonzero(~self.rows.held_out), self.config.cleaning))
 
     def for_judging(self) -> "Model":
         """One that has the held-out rows' vectors, and where an example of unknown does not find itself."""
@@ -93,12 +99,12 @@ class Model:
         judge.embedder, judge.rule = self.embedder, self.rule
         if saved.HELD_OUT in self.manifest.file_sizes:
             stored = load_file(self.folder / saved.HELD_OUT)
-            texts = [self.config.cleaning.apply(self.rows.texts[i]) for i in stored["rows"]]
+            texts = self.rows.cleaned(stored["rows"], self.config.cleaning)
             judge.embedder = Remembering(self.embedder, dict(zip(texts, stored[self.path], strict=True)))
         if self.rule.unknown is not None:
             rows = self.rows
             alike = np.flatnonzero(np.isin(rows.groups, rows.groups[rows.unknown_examples()]) & ~rows.known())
-            judge.left_out = {self.config.cleaning.apply(rows.texts[i]) for i in alike}
+            judge.left_out = set(rows.cleaned(alike, self.config.cleaning))
         return judge
 
     def predict(

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from shiwake.lib.config import Config
-from shiwake.lib.encoders import BY_LANGUAGE, ENCODERS, MULTILINGUAL, Fetch, resolve_name
+from shiwake.lib.encoders import BY_LANGUAGE, ENCODERS, MULTILINGUAL, Fetch, resolve_encoder
 from shiwake.lib.encoders.reader import Reader
 from shiwake.lib.encoders.windows import Windows
 from shiwake.lib.encoders.word_vectors import names_a_file
@@ -16,7 +16,7 @@ from shiwake.lib.progress import Notice, tell
 from shiwake.lib.roles import give_roles
 from shiwake.lib.rows import NO_CLASS, NO_ROWS, Labelled, Rows
 
-MAX_CLASSES = 5000
+MAX_MODEL_CLASSES = 5000
 MAX_UNLABELLED = 20_000
 _MAX_UNKNOWN_TOKENS = 0.1
 
@@ -48,9 +48,9 @@ def make_plan(
     sizes = Counter(label for members in sets for label in members if label != NO_CLASS)
     dev_texts, dev_cleaned, dev_sets = dev.usable(config.cleaning, config.unknown_label)
     texts, cleaned, sets = texts + dev_texts, cleaned + dev_cleaned, sets + dev_sets
-    if not 0 < len(sizes) <= MAX_CLASSES:
+    if not 0 < len(sizes) <= MAX_MODEL_CLASSES:
         raise UserError(
-            f"The data has {len(sizes):,} classes; a model takes from 1 to {MAX_CLASSES:,}. "
+            f"The data has {len(sizes):,} classes; a model takes from 1 to {MAX_MODEL_CLASSES:,}. "
             "Check that --label names the column of classes."
         )
     method = resolve_method(config, len(sizes), multi_label)
@@ -74,7 +74,7 @@ def make_plan(
 
 
 def _encoder(config: Config, texts: list[str], fetch: Fetch) -> str:
-    name = resolve_name(config.encoder, texts)
+    name = resolve_encoder(config.encoder, texts)
     if name in ENCODERS:
         wanted = config.embedding
         if name == "fasttext" and wanted.terms == "ngrams":

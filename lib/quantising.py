@@ -12,7 +12,6 @@ from shiwake.lib.encoders.tokens import Embedder, Vectors, embed_all
 from shiwake.lib.held_out import HeldOut
 from shiwake.lib.metrics import Flags
 from shiwake.lib.rule import Decided, Rule
-from shiwake.lib.thresholds import conformal
 
 MAX_DISAGREEMENT = 0.02
 _N_RANGE_TEXTS, _N_PROBES = 256, 500
@@ -47,7 +46,7 @@ def add_int8(
     def outcomes(path: ScoringPath) -> Flags:
         """(n, n_classes + 1): the labels given, and last whether the text is accepted at all."""
         both = Decided.joined([path.decided, rule.decide(embed_all(path.embedder, clipped, _STAGE))])
-        accepted = (both.novelty <= conformal(np.array(path.calibration.novelty), rate).novelty)[:, None]
+        accepted = (both.novelty <= path.calibration.threshold(rate))[:, None]
         return np.hstack([both.chosen(held_out.multi_label) & accepted, accepted])
 
     disagreement = float((outcomes(float32) != outcomes(int8)).any(1).mean())

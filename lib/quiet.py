@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ SILENT = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "ORT_DISABLE_TELEMETRY": "1",
 }
+_MUTING = threading.RLock()  # both switches are the whole process's, and must be put back in order
 
 
 def silence() -> None:
@@ -37,10 +39,9 @@ def muted() -> Iterator[None]:
     if logging.getLogger("shiwake").isEnabledFor(logging.INFO):
         yield
         return
-    before = logging.root.manager.disable
-    logging.disable(max(before, logging.WARNING))
-    try:
-        with warnings.catch_warnings(action="ignore"):
+    with _MUTING, warnings.catch_warnings(action="ignore"):
+        logging.disable(max(before := logging.root.manager.disable, logging.WARNING))
+        try:
             yield
-    finally:
-        logging.disable(before)
+        finally:
+            logging.disable(before)

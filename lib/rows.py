@@ -1,7 +1,7 @@
 """Labelled texts with their roles, as training takes them and a saved model keeps them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from shiwake.lib.cleaning import Cleaning
+from shiwake.lib.errors import UserError
 
 NO_ROWS = "No row has both a text and a label. Check that --text and --label name the right columns."
 FIT, HELD_OUT = "fit", "held_out"
@@ -30,6 +31,22 @@ def as_matrix(sets: Sequence[Sequence[str]], classes: Sequence[str]) -> NDArray[
     for row, members in zip(matrix, sets, strict=True):
         row[[column[label] for label in members if label in column]] = True
     return matrix
+
+
+def as_texts(values: Iterable[object]) -> pa.Array:
+    """From a list, array, Series or one-column table, or one string. Missing values become null."""
+    import pandas as pd
+
+    if isinstance(values, pd.DataFrame) and "text" in values:
+        values = values["text"]
+    array = np.asarray(
+        values if hasattr(values, "shape") else [values] if isinstance(values, str) else [*values], object
+    )
+    if array.ndim > 1 and array.shape[1:] != (1,):
+        raise UserError(f"Expected one text a row, or a column named text, but got the shape {array.shape}.")
+    flat = array.ravel()
+    texts = (str(value).encode(errors="replace") for value in flat)
+    return pa.array(list(texts), pa.string(), mask=pd.isna(flat))
 
 
 class Labelled(NamedTuple):
@@ -84,6 +101,9 @@ class Rows:
     def roles(self) -> dict[str, str]:
         pairs = zip(self.texts, self.held_out, strict=True)
         return {text: self.reviewed.get(text, HELD_OUT if held else FIT) for text, held in pairs}
+
+    def cleaned(self, positions: Ints, cleaning: Cleaning) -> list[str]:
+        return [cleaning.apply(self.texts[i]) for i in positions]
 
     def class_sizes(self) -> dict[str, int]:
         """The fitted rows of each class, in the order of the classes."""

@@ -1,5 +1,7 @@
 """A sample of a stream of rows, in bounded memory."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -44,3 +46,12 @@ class Lowest:
             table, keys = table.take(np.arange(n)), keys[:n]  # a slice would keep the rest in memory
         self._tables, self._keys, self._n_waiting_bytes = [table], [keys], 0
         return table
+
+
+def sample_texts(batches: Iterable[pa.Table], n: int) -> list[str | None]:
+    """A seeded sample of the rows that are not damaged."""
+    sample, rng = Lowest(pa.schema({"text": pa.string()}), n, n_bytes=None), np.random.default_rng(0)
+    for batch in batches:
+        rows = batch.filter(pc.invert(batch["invalid"])) if "invalid" in batch.column_names else batch
+        sample.offer(rows.select(["text"]), rng.random(len(rows)))
+    return list(sample.rows()["text"].to_pylist())

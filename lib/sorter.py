@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Notice, tell
 from shiwake.lib.routing import Mix, least_confidence
+from shiwake.lib.sampling import sample_texts
 from shiwake.lib.scorer import Scorer
 from shiwake.lib.tables.options import KEEP
 from shiwake.lib.thresholds import FITTED_TO_THE_DUMP, TOLERANCE, Floats, Threshold, conformal, p_values
@@ -40,22 +41,6 @@ def result_schema(multi_label: bool, kept: Iterable[str] = (), *, auto: bool = F
             name = f"input_{name}"
         fields.append((name, pa.string()))
     return pa.schema(fields)
-
-
-def as_texts(values: Iterable[object]) -> pa.Array:
-    """From a list, array, Series or one-column table, or one string. Missing values become null."""
-    import pandas as pd
-
-    if isinstance(values, pd.DataFrame) and "text" in values:
-        values = values["text"]
-    array = np.asarray(
-        values if hasattr(values, "shape") else [values] if isinstance(values, str) else [*values], object
-    )
-    if array.ndim > 1 and array.shape[1:] != (1,):
-        raise UserError(f"Expected one text a row, or a column named text, but got the shape {array.shape}.")
-    flat = array.ravel()
-    texts = (str(value).encode(errors="replace") for value in flat)
-    return pa.array(list(texts), pa.string(), mask=pd.isna(flat))
 
 
 class Sorter:
@@ -178,16 +163,3 @@ class Sorter:
         if math.isnan(value):
             raise UserError(f"--threshold is {', '.join(FITTED_TO_THE_DUMP)} or a novelty, not {rule!r}.")
         return Threshold(math.nextafter(value, -math.inf))  # the value itself is unknown, as in Paper B
-
-
-def sample_texts(batches: Iterable[pa.Table], n: int, seed: int = 0) -> list[str | None]:
-    """A seeded sample of the whole stream's texts, in bounded memory."""
-    rng, sample = (
-        np.random.default_rng(seed),
-        pa.table({"text": pa.array([], pa.string()), "key": np.zeros(0)}),
-    )
-    for batch in batches:
-        texts = batch.filter(pc.invert(batch["invalid"])) if "invalid" in batch.column_names else batch
-        sample = pa.concat_tables([sample, pa.table({"text": texts["text"], "key": rng.random(len(texts))})])
-        sample = sample.take(np.argsort(sample["key"].to_numpy())[:n])
-    return list(sample["text"].to_pylist())

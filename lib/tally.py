@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shiwake.lib.tables.labels import count_values
 from shiwake.lib.thresholds import Threshold
 
 
@@ -20,8 +21,8 @@ class Tally:
 
     def add(self, results: pa.Table) -> None:
         labels = pc.list_flatten(results[4]) if results.column_names[4] == "labels" else results[4]
-        for counter, column in (self.statuses, results["status"]), (self.classes, labels.drop_null()):
-            counter.update({entry["values"]: entry["counts"] for entry in column.value_counts().to_pylist()})
+        self.statuses.update(count_values(results["status"]))
+        self.classes.update(count_values(labels))
         self.n_truncated += pc.sum(results["truncated"], min_count=0).as_py()
         if pa.field("auto", pa.bool_()) in results.schema:  # a kept column of that name holds strings
             self.n_auto = (self.n_auto or 0) + pc.sum(results["auto"], min_count=0).as_py()

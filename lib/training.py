@@ -16,7 +16,6 @@ from shiwake.lib.plan import Plan
 from shiwake.lib.progress import Notice, tell
 from shiwake.lib.quantising import ScoringPath, add_int8
 from shiwake.lib.rule import Decided, Targets
-from shiwake.lib.thresholds import conformal
 from shiwake.lib.workers import is_first_worker
 
 
@@ -68,8 +67,7 @@ def _with_those_beyond_the_rate(
 ) -> saved.Summary:
     """Tells of the known texts that are rejected whatever the threshold, and counts them where it can."""
     rate, wordless = held_out.config.false_reject, wordless[held_out.known]
-    threshold = conformal(np.array(path.calibration.novelty), rate).novelty
-    rejected = path.decided.novelty[held_out.known] > threshold
+    rejected = path.decided.novelty[held_out.known] > path.calibration.threshold(rate)
     if rate and not rejected[wordless].all():
         summary = summary.model_copy(update={"rejected_share": float((rejected | wordless).mean())})
         message = (

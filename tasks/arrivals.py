@@ -25,7 +25,7 @@ class Ledger(BaseModel):
     prefix: str
     model: str
     dumps: dict[str, tuple[str, str]] = {}  # by its name under the prefix, a file's stamp and hash
-    passed_over: list[str] = []  # the files that are no tables, each of which has had its alert
+    passed_over: dict[str, str] = {}  # likewise the stamp of each that is no table, and has had its alert
 
 
 @dataclass(frozen=True)
@@ -80,10 +80,13 @@ def find_arrivals(prefix: str, model: str, out: str) -> Arrivals:
 
 def _alert_passed_over(ledger: Ledger, out: str) -> None:
     """A dump that arrives as .xls or .zip would otherwise never be missed."""
-    names = (file.uri.removeprefix(f"{ledger.prefix}/") for file in store(ledger.prefix).walk(ledger.prefix))
-    others = [name for name in names if format_of(name) not in READERS and not HIDDEN.search(name)]
-    if new := sorted(set(others) - set(ledger.passed_over)):
-        message = f"Not classified, as they are no tables: {', '.join(new[:10])}, under {ledger.prefix}."
+    prefix = ledger.prefix
+    stamps = {file.uri.removeprefix(f"{prefix}/"): file.stamp for file in store(prefix).walk(prefix)}
+    others = {x: stamp for x, stamp in stamps.items() if format_of(x) not in READERS and not HIDDEN.search(x)}
+    if new := [name for name, stamp in others.items() if ledger.passed_over.get(name) != stamp]:
+        message = (
+            f"Files under {prefix} that are no tables, and not classified: {len(new):,}, such as {new[0]}."
+        )
         alert("dump-passed-over", ledger.model, printable(message))
         ledger.passed_over = others
         _write(out, ledger)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from shiwake.lib.check import Report, check_rows
 from shiwake.lib.cleaning import Cleaning
 from shiwake.lib.config import Config, Embedding
-from shiwake.lib.encoders import ENCODERS, encoder_class, resolve_name
+from shiwake.lib.encoders import ENCODERS, encoder_class, resolve_encoder
 from shiwake.lib.encoders.reader import Reader
 from shiwake.lib.encoders.tokens import Vectors, embed_all
 from shiwake.lib.encoders.windows import Windows
@@ -29,7 +29,7 @@ def check_source(
             reader = Reader.for_texts(texts, Embedding())
             cut = {text for text in long if reader.words(text)[1]}
         elif long or encoder != "auto":
-            windows = Windows.of_pretrained(fetch_encoder(resolve_name(encoder, texts)))
+            windows = Windows.of_pretrained(fetch_encoder(resolve_encoder(encoder, texts)))
             cut = {text for text in long if windows.split([text])[0].truncated}
         return [text in cut for text in texts]
 
@@ -37,7 +37,7 @@ def check_source(
         """Untuned: an encoder that was tuned on these labels would have learnt the wrong ones too."""
         from shiwake.lib.encoders.base import best_device
 
-        config = Config(encoder=resolve_name(encoder, texts), method="frozen")
+        config = Config(encoder=resolve_encoder(encoder, texts), method="frozen")
         built = encoder_class(config.encoder).build(config, texts, fetch_encoder)
         return embed_all(built.to(best_device()), texts, "Encoding")
 

@@ -8,23 +8,25 @@ import pyarrow.compute as pc
 from shiwake.lib.progress import Notice, tell
 from shiwake.lib.tables.columns import MissingColumn, Request, fold
 from shiwake.lib.tables.labels import as_lists, parse_labels
-from shiwake.lib.tables.options import KEEP, ReadOptions
+from shiwake.lib.tables.options import KEEP, SPLIT, ReadOptions
 from shiwake.lib.tables.reading import row_schema
 from shiwake.lib.tables.records import Cells
 from shiwake.tasks.datasets import Manifest, part_uri, read_part, sources_of, split_of
 
-Splits = Collection[str | None]  # None stands for the rows that have no split
+Splits = Collection[str | None]
+_NO_SPLIT = None, ""
 
 
 def splits_meant(source: str, manifest: Manifest, *, for_fitting: bool) -> Splits | None:
     """None for all. A model is not fitted to test rows unasked, and takes the rows added without a split."""
     split = split_of(source, manifest)
     if split:
-        return [split, None] if for_fitting and fold(split) in ("train", "training") else [split]
+        return [split, *_NO_SPLIT] if for_fitting and fold(split) in ("train", "training") else [split]
     others = [name for name in manifest.splits if fold(name) != "test"]
-    if for_fitting and 0 < len(others) < len(manifest.splits):
+    n_test = sum(n for name, n in manifest.splits.items() if name not in others)
+    if for_fitting and 0 < n_test < manifest.n_rows:
         tell(Notice(f"Leaving out the test split of {source}."))
-        return [*others, None]
+        return [*others, *_NO_SPLIT]
     if len(manifest.splits) > 1:
         names = ", ".join(manifest.splits)
         tell(Notice(f"Reading every split of {source} ({names}). {source}:SPLIT reads one."))
@@ -57,7 +59,7 @@ def read_version(
             continue
         for batch in read_part(part_uri(manifest.name, part)):
             wanted = pa.array(splits or [], pa.string())
-            rows = batch.filter(pc.is_in(_column(batch, f"{KEEP}split"), wanted)) if splits else batch
+            rows = batch.filter(pc.is_in(_column(batch, SPLIT), wanted)) if splits else batch
             if not len(rows):
                 continue
             rows = rows.append_column("source", pa.repeat(part.file, len(rows)))

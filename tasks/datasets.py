@@ -22,10 +22,10 @@ from shiwake.lib.errors import UserError
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.lib.tables.parquet import open_parquet, parquet_batches
 from shiwake.tasks.home import home
+from shiwake.tasks.names import NAME, check_name
 from shiwake.tasks.storage import absolute, read_bytes, store
 
 FORMAT_VERSION = 1
-NAME = r"\w[\w.-]{0,79}"
 REFERENCE = re.compile(rf"(?P<name>{NAME})(/(?P<version>[0-9]{{1,9}}))?(:(?P<split>[\w-]+))?")
 ROLES = pa.schema([("text", pa.string()), ("role", pa.string())])
 
@@ -56,7 +56,7 @@ class Seen(BaseModel, frozen=True):
     """Of its rows as read, so that saving it again unchanged, even in another encoding, is no change."""
 
 
-class Source(BaseModel, frozen=True):
+class Followed(BaseModel, frozen=True):
     """A file, folder, prefix or arXiv query that the data set follows, and how it was read."""
 
     uri: str
@@ -106,11 +106,7 @@ def _total(counts: Sequence[dict[str, int]]) -> Counter[str]:
 
 
 def folder_of(name: str) -> str:
-    if not re.fullmatch(NAME, name):
-        raise UserError(
-            f"{name!r} cannot name a data set. Use up to 80 letters, digits, dots, hyphens and underscores, "
-            "starting with a letter or digit."
-        )
+    check_name(name, "data set")
     return f"{absolute(os.environ.get('SHIWAKE_DATASETS') or str(home('datasets')))}/{name}"
 
 
@@ -173,13 +169,13 @@ def read_part(uri: str, columns: Sequence[str] | None = None) -> Iterator[pa.Tab
         yield from parquet_batches(open_parquet(stream), columns)
 
 
-def sources_of(name: str) -> list[Source]:
+def sources_of(name: str) -> list[Followed]:
     """The oldest first."""
     folder, sources = f"{folder_of(name)}/sources", []
     for file in store(folder).walk(folder):
         if file.uri.endswith(".json"):
             try:
-                sources.append(Source.model_validate_json(read_bytes(file.uri)))
+                sources.append(Followed.model_validate_json(read_bytes(file.uri)))
             except ValidationError:
                 raise UserError(f"{file.uri} is damaged. Delete it, and ingest its source again.") from None
     return sorted(sources, key=lambda source: source.since)

@@ -18,7 +18,7 @@ from shiwake.lib.progress import Notice, tell
 from shiwake.lib.tables.columns import MissingColumn
 from shiwake.lib.tables.correcting import ROLE
 from shiwake.lib.tables.labels import MULTI
-from shiwake.lib.tables.options import KEEP, ReadOptions
+from shiwake.lib.tables.options import KEEP, SPLIT, ReadOptions
 from shiwake.lib.tables.reading import answer_rows
 from shiwake.tasks import arxiv
 from shiwake.tasks.catalogue import public_rows
@@ -112,7 +112,7 @@ def _public(source: str, data_dir: Path | None) -> Delivery:
     rows = rows.append_column("invalid", pa.repeat(False, len(rows)))
 
     def read(split: str | None) -> list[pa.Table]:
-        return [rows.filter(pc.equal(rows[f"{KEEP}split"], split)) if split else rows]
+        return [rows.filter(pc.equal(rows[SPLIT], split)) if split else rows]
 
     pieces = [
         Piece(f"{name}:{split}" if split else name, None, partial(read, split))

@@ -6,7 +6,7 @@ from shiwake.lib.catalogue import catalogue
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Notice, tell, unheard
 from shiwake.lib.tables.options import ReadOptions
-from shiwake.tasks.datasets import REFERENCE, Source, folder_of, identify, load_manifest, sources_of
+from shiwake.tasks.datasets import REFERENCE, Followed, folder_of, identify, load_manifest, sources_of
 from shiwake.tasks.deliveries import ARXIV
 from shiwake.tasks.sources import NoFiles, find_files
 from shiwake.tasks.step import step
@@ -21,12 +21,12 @@ def follow(name: str, source: str, options: ReadOptions) -> None:
     if is_query or not is_fixed or _has_files(source):
         uri = source if is_query else printable(absolute(source))
         if not any((known.uri, known.options) == (uri, options) for known in sources_of(name)):
-            entry = Source(uri=uri, options=options, since=datetime.now(UTC))
+            entry = Followed(uri=uri, options=options, since=datetime.now(UTC))
             write_bytes(f"{folder_of(name)}/sources/{key_of(uri)}.json", entry.model_dump_json().encode())
 
 
 @step
-def followed(dataset: str) -> tuple[str, list[Source]]:
+def followed(dataset: str) -> tuple[str, list[Followed]]:
     """The data set's name, and those of its sources that are within reach, the oldest first."""
     named = REFERENCE.fullmatch(dataset)
     if named is None or load_manifest(named["name"]) is None:

@@ -26,7 +26,7 @@ from shiwake.tasks.cells import MODEL, TESTED, Order, attempt
 from shiwake.tasks.grid_data import Ready
 from shiwake.tasks.pyfunc import log_model
 from shiwake.tasks.step import step
-from shiwake.tasks.tracking import Run, client, experiment_id, experiment_name, start_run
+from shiwake.tasks.tracking import Run, client, every, experiment_id, experiment_name, start_run
 from shiwake.tasks.training import Source, log_summary
 from shiwake.tasks.work import on_this_machine, remove
 
@@ -101,7 +101,7 @@ class Recorder:
             elif event.state == "failed":
                 self.failures[event.cell] = event.reason.strip().splitlines()[-1]
                 client().set_tag(run.id, "error", event.reason[-_TAG_CHARACTERS:])
-                client().set_terminated(run.id, "FAILED")
+                run.end("FAILED")
                 tell(Notice(f"{event.cell} failed: {self.failures[event.cell]}"))
             if event.state != "started":
                 self.n_ended += 1
@@ -131,7 +131,7 @@ def record_cell(run: Run, order: Order) -> None:
     run.log_metrics({_TEST + name: value for name, value in figures.items()} | {"train_seconds": seconds})
     run.log_table("test_classes", figures["classes"])
     _log_files(run, cell_pictures(tested))
-    client().set_terminated(run.id)
+    run.end()
 
 
 @step
@@ -179,8 +179,6 @@ def _runs(grid: Grid, condition: str) -> list[Any]:
     """Oldest first."""
     if (experiment := client().get_experiment_by_name(experiment_name(grid.name))) is None:
         return []
-    query: dict[str, Any] = {"filter_string": condition, "order_by": ["attributes.start_time"]}
-    pages = [client().search_runs([experiment.experiment_id], **query)]
-    while pages[-1].token:
-        pages.append(client().search_runs([experiment.experiment_id], page_token=pages[-1].token, **query))
-    return [run for page in pages for run in page]
+    return every(
+        client().search_runs, [experiment.experiment_id], condition, order_by=["attributes.start_time"]
+    )

@@ -1,6 +1,5 @@
 """A delivery into a new version of a data set: store its parts, then commit a manifest that lists them."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Advance, Notice, tell
 from shiwake.lib.tables.correcting import ROLE, find_corrected
 from shiwake.lib.tables.labels import check_classes, count_values, each_label, is_multi, with_label_lists
-from shiwake.lib.tables.options import KEEP
+from shiwake.lib.tables.options import SPLIT
 from shiwake.lib.tables.replacing import find_replaced
 from shiwake.lib.tables.writing import write_parquet
 from shiwake.tasks.datasets import (
@@ -32,7 +31,7 @@ from shiwake.tasks.datasets import (
 )
 from shiwake.tasks.deliveries import Delivery
 from shiwake.tasks.step import step
-from shiwake.tasks.storage import make_private, staging, store
+from shiwake.tasks.storage import make_private, sha256_of, staging, store
 
 
 @dataclass(frozen=True)
@@ -233,8 +232,8 @@ def _store_part(name: str, source: str, file: str, batches: Iterable[pa.Table], 
                     raise _LabelsBecameLists
                 classes.update(count_values(each_label(batch["label"])))
                 check_classes(len(classes), file)
-            if f"{KEEP}split" in columns:
-                splits.update(count_values(batch[f"{KEEP}split"]))
+            if SPLIT in columns:
+                splits.update(count_values(batch[SPLIT]))
             counts.update(
                 n_rows=len(batch),
                 n_ids=pc.count(batch["id"]).as_py(),
@@ -242,10 +241,8 @@ def _store_part(name: str, source: str, file: str, batches: Iterable[pa.Table], 
                 n_labelled=pc.count(batch["label"]).as_py() if labelled else 0,
             )
             write((with_label_lists(batch) if multi_label else batch).select(columns))
-    with path.open("rb") as written:
-        sha256 = hashlib.file_digest(written, "sha256").hexdigest()
     part = Part(
-        sha256=sha256,
+        sha256=sha256_of(str(path)),
         source=source,
         file=file,
         columns=columns,

@@ -28,7 +28,7 @@ class Job:
     mix: Mix | None
 
 
-class _Scorer:
+class _Actor:
     def __init__(self, job: Job, has_gpu: bool) -> None:
         if not has_gpu:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
@@ -63,7 +63,7 @@ def score_parts(job: Job, numbers: Sequence[int], n_done: int) -> None:
     context.enable_progress_bars = False
     # The numbers need no task to read them, so the actors may hold every CPU.
     scored = ray.data.from_items(list(numbers), override_num_blocks=len(numbers)).map_batches(
-        _Scorer,
+        _Actor,
         fn_constructor_args=(job, size.gpus > 0),
         compute=ray.data.ActorPoolStrategy(size=n_actors, max_tasks_in_flight_per_actor=1),
         num_cpus=size.cpus,

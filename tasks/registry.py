@@ -9,14 +9,14 @@ import sys
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.request import url2pathname
 
 from shiwake.lib import saved
 from shiwake.lib.errors import UserError
 from shiwake.lib.model import Model
 from shiwake.lib.progress import Notice, tell
-from shiwake.tasks.database import artifacts_uri, database_file
+from shiwake.tasks.database import artifacts_uri, as_path, database_file, is_ours
 from shiwake.tasks.home import home
+from shiwake.tasks.names import NAME, check_name
 from shiwake.tasks.storage import staging
 
 if TYPE_CHECKING:
@@ -24,16 +24,7 @@ if TYPE_CHECKING:
 
 CHAMPION = "champion"
 DATA = "data/model"  # where the model's own folder lies in MLflow's
-NAME = r"\w[\w.-]{0,79}"
 REFERENCE = re.compile(rf"(?P<name>{NAME})(?:/(?P<version>[0-9]{{1,9}})|@(?P<alias>[\w-]+))?")
-
-
-def check_name(name: str) -> None:
-    if not re.fullmatch(NAME, name):
-        raise UserError(
-            f"{name!r} cannot name a model. Use up to 80 letters, digits, dots, hyphens and underscores, "
-            "starting with a letter or digit."
-        )
 
 
 def open_model(ref: str | Path) -> Model:
@@ -56,8 +47,8 @@ def open_model(ref: str | Path) -> Model:
 
 def _from_state_folder(named: re.Match[str]) -> Model | None:
     """Importing MLflow takes as long as scoring two thousand rows. Whatever this misses is left to it."""
-    uris = {os.environ.get(f"MLFLOW_{x}_URI") for x in ("TRACKING", "REGISTRY")}
-    if "mlflow" in sys.modules or uris - {None, "", f"sqlite:///{database_file().as_posix()}"}:
+    uris = filter(None, (os.environ.get(f"MLFLOW_{x}_URI") for x in ("TRACKING", "REGISTRY")))
+    if "mlflow" in sys.modules or not all(map(is_ours, uris)):
         return None
     query = """
         SELECT version, source FROM model_versions WHERE name = :name AND instr(source, :here) = 1
@@ -69,7 +60,7 @@ def _from_state_folder(named: re.Match[str]) -> Model | None:
     with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as database:
         wanted = named.groupdict() | {"alias": named["alias"] or CHAMPION, "here": f"{artifacts_uri()}/"}
         for version, source in database.execute(query, wanted):
-            model = Model(Path(url2pathname(source.removeprefix("file://")), DATA))
+            model = Model(as_path(source) / DATA)
             model.version = str(version)
             return model
     return None
@@ -77,13 +68,11 @@ def _from_state_folder(named: re.Match[str]) -> Model | None:
 
 def versions_of(name: str) -> "dict[str, ModelVersion]":
     """By number, oldest first. Empty if there is no such model."""
-    from shiwake.tasks.tracking import client
+    from shiwake.tasks.tracking import client, every
 
     check_name(name)
-    pages = [client().search_model_versions(f"name = '{name}'")]
-    while pages[-1].token:
-        pages.append(client().search_model_versions(f"name = '{name}'", page_token=pages[-1].token))
-    found = sorted((v for page in pages for v in page), key=lambda version: int(version.version))
+    found = every(client().search_model_versions, f"name = '{name}'")
+    found.sort(key=lambda version: int(version.version))
     return {str(version.version): version for version in found}
 
 

@@ -1,6 +1,5 @@
 """What `classify` wrote, opened again: its rows, its manifest and the model that decided."""
 
-import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +9,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from shiwake.lib import saved
 from shiwake.lib.errors import UserError
 from shiwake.lib.model import Model
 from shiwake.lib.progress import Advance, Notice, tell
@@ -68,9 +66,7 @@ def _model_of(source: str, about: dict[str, Any]) -> Model:
     named, version = REFERENCE.fullmatch(ref), about.get("model_version")
     for candidate in [f"{named['name']}/{version}", ref] if named and version else [ref]:
         with suppress(UserError):
-            model = open_model(candidate)
-            content = (model.folder / saved.MANIFEST).read_bytes()
-            if hashlib.sha256(content).hexdigest() == about.get("model_sha256"):
+            if (model := open_model(candidate)).sha256 == about.get("model_sha256"):
                 return model
     raise UserError(
         f"The model that sorted {source}, {ref}{f' in version {version}' * bool(version)}, "

@@ -13,7 +13,6 @@ from typing import Any
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from shiwake.lib import saved
 from shiwake.lib.errors import UserError
 from shiwake.lib.model import Model
 from shiwake.lib.progress import Advance, Notice, tell, unheard
@@ -72,7 +71,7 @@ def classify_dump(
         "input_sha256": dump.sha256,
         "model": printable(model_name or str(model.folder)),
         "model_version": model.version,
-        "model_sha256": hashlib.sha256((model.folder / saved.MANIFEST).read_bytes()).hexdigest(),
+        "model_sha256": model.sha256,
         "false_reject": sorter.false_reject,
         "threshold": threshold,
         "precision": precision,

@@ -65,7 +65,8 @@ def start_mlflow(port: int) -> subprocess.Popen[bytes]:
     client()  # builds the database
     command = [sys.executable, "-m", "mlflow", "server", "--workers", "1"]
     command += ["--host", HOST, "--port", str(port)]
-    command += ["--app-name", "shiwake", "--no-serve-artifacts"]
+    # For its owner alone. Otherwise a header could name another connection as the client's.
+    command += ["--app-name", "shiwake", "--uvicorn-opts=--no-proxy-headers", "--no-serve-artifacts"]
     command += ["--default-artifact-root", artifacts_uri()]
     switches = {
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(),  # it may hold a password, and anyone can read a command

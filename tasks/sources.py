@@ -14,7 +14,8 @@ from shiwake.lib.tables.options import ReadOptions
 from shiwake.lib.tables.parquet import open_parquet
 from shiwake.lib.tables.reading import READERS, format_of, read_file, row_schema
 from shiwake.tasks.dataset_rows import read_version, splits_meant
-from shiwake.tasks.datasets import NAME, REFERENCE, identify, load_manifest, split_of
+from shiwake.tasks.datasets import REFERENCE, identify, load_manifest, split_of
+from shiwake.tasks.names import NAME
 from shiwake.tasks.outputs import published
 from shiwake.tasks.step import discreet
 from shiwake.tasks.storage import File, is_s3, printable, store

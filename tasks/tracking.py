@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -13,6 +13,7 @@ import mlflow
 from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
+from mlflow.utils import get_results_from_paginated_fn
 from mlflow.utils.time import get_current_time_millis
 
 from shiwake.lib.errors import UserError
@@ -44,7 +45,7 @@ def _connect(uri: str) -> MlflowClient:
         FileLock(home("mlflow") / "schema.lock"),
         patch.dict(os.environ, MLFLOW_HTTP_REQUEST_MAX_RETRIES="1"),
     ):
-        if uri.removeprefix("sqlite:///") == database.database_file().as_posix():
+        if database.is_ours(uri):
             database.prepare()
         try:
             connected = MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
@@ -60,6 +61,15 @@ def _connect(uri: str) -> MlflowClient:
                 "has the one for postgresql+psycopg2://."
             ) from None
     return connected
+
+
+def every(search: Callable[..., Any], *args: Any, **query: Any) -> list[Any]:
+    """All the pages of one of the client's searches."""
+    return list(
+        get_results_from_paginated_fn(
+            lambda n, token: search(*args, max_results=n, page_token=token, **query), 1000
+        )
+    )
 
 
 def experiment_name(name: str) -> str:
@@ -114,6 +124,10 @@ class Run:
         dataset = Dataset(name[-250:], sha256[:32], "s3" if uri.startswith("s3://") else "local", source)
         client().log_inputs(self.id, [DatasetInput(dataset, [InputTag("mlflow.data.context", context)])])
 
+    def end(self, status: str = "FINISHED") -> None:
+        self.log_metrics({})
+        client().set_terminated(self.id, status)
+
     def hear(self, event: Event) -> None:
         if isinstance(event, Epoch):
             is_brief = event.metrics["epoch_seconds"] < 1  # sending would take as long as the epoch
@@ -136,14 +150,14 @@ def recording(
             yield run
     except BaseException as error:
         with suppress(MlflowException):
-            client().set_terminated(run.id, "FAILED" if isinstance(error, Exception) else "KILLED")
+            run.end("FAILED" if isinstance(error, Exception) else "KILLED")
         if isinstance(error, MlflowException) and error.get_http_status_code() >= 500:
             raise UserError(
                 f"MLflow or its storage failed: {error.message.splitlines()[0][:300]} "
                 "When it is back, run the command again."
             ) from error
         raise
-    client().set_terminated(run.id)
+    run.end()
 
 
 def flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -16,7 +16,7 @@ from shiwake.lib.plan import MAX_UNLABELLED, Plan, make_plan
 from shiwake.lib.progress import Notice, tell
 from shiwake.lib.resources import Resources
 from shiwake.lib.rows import HELD_OUT, TRAFFIC, Labelled
-from shiwake.lib.sorter import sample_texts
+from shiwake.lib.sampling import sample_texts
 from shiwake.lib.tables.options import ReadOptions
 from shiwake.tasks.cells import MODEL, Order, carry_out, place_order
 from shiwake.tasks.datasets import identify, pin, store_roles, stored_roles

@@ -16,19 +16,19 @@ from shiwake.lib.errors import UserError
 from shiwake.lib.gate import Verdict, compare
 from shiwake.lib.model import Model
 from shiwake.lib.progress import Notice, tell
+from shiwake.tasks.names import check_name
 from shiwake.tasks.pyfunc import log_model
 from shiwake.tasks.registry import (
     CHAMPION,
     DATA,
     aliases_of,
-    check_name,
     find_version,
     open_logged,
     open_version,
     versions_of,
 )
 from shiwake.tasks.step import step
-from shiwake.tasks.tracking import Run, client
+from shiwake.tasks.tracking import Run, client, every
 
 _FORMER, _N_FORMER = "shiwake.former_champions", 200  # a tag of the model: their numbers, the latest last
 _OURS, _GATE = "shiwake.format", "gate"
@@ -157,10 +157,8 @@ def roll_back(name: str) -> str:
 
 def list_versions(name: str | None = None) -> list[Listed]:
     if name is None:
-        pages = [client().search_registered_models()]
-        while pages[-1].token:
-            pages.append(client().search_registered_models(page_token=pages[-1].token))
-        names = [m.name for page in pages for m in page if any(_OURS in v.tags for v in m.latest_versions)]
+        models = every(client().search_registered_models)
+        names = [m.name for m in models if any(_OURS in v.tags for v in m.latest_versions)]
         return [listed for name in sorted(names) for listed in list_versions(name)]
     if not (versions := versions_of(name)):
         find_version(name)  # says that there is none

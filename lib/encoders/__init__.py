@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from pkgutil import resolve_name as import_object
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, cast
 
 from shiwake.lib.language import detect_language
@@ -33,9 +33,9 @@ ENCODERS = {
 BAGS = ("tfidf", "fasttext")  # they train in seconds
 
 
-def resolve_name(name: str, texts: Sequence[str]) -> str:
+def resolve_encoder(name: str, texts: Sequence[str]) -> str:
     return BY_LANGUAGE[name][detect_language(texts) != "en"] if name in BY_LANGUAGE else name
 
 
 def encoder_class(name: str) -> "type[Encoder]":
-    return cast("type[Encoder]", import_object(ENCODERS.get(name, TRANSFORMER)))
+    return cast("type[Encoder]", resolve_name(ENCODERS.get(name, TRANSFORMER)))

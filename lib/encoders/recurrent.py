@@ -13,7 +13,7 @@ from torch.nn.functional import embedding_bag, layer_norm
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
 from shiwake.lib.config import Config, Recipe
-from shiwake.lib.encoders import Fetch, resolve_name, word_vectors
+from shiwake.lib.encoders import Fetch, resolve_encoder, word_vectors
 from shiwake.lib.encoders.reader import Reader
 from shiwake.lib.encoders.tokens import Tokens, cut
 from shiwake.lib.encoders.word_encoder import NOTHING, Shape, WordEncoder
@@ -38,7 +38,7 @@ class Recurrent(WordEncoder):
         wanted = config.embedding
         reader = Reader.for_texts(texts, wanted)
         counts = Counter(chain.from_iterable(reader.all_words(texts)))
-        source = wanted.vectors or resolve_name("auto", texts)
+        source = wanted.vectors or resolve_encoder("auto", texts)
         found = word_vectors.pretrained(source, counts, wanted.max_words, fetch)
         words, table = word_vectors.as_table(counts, found)
         missing = [i for i, word in enumerate(counts, 1) if word not in found]

@@ -3,6 +3,7 @@
 from shiwake.lib.settings import Settings
 
 KEEP = "keep:"  # before the name of a kept column, in the rows that were read
+SPLIT = f"{KEEP}split"
 
 
 class ReadOptions(Settings):

@@ -17,8 +17,8 @@ from shiwake.lib.encoders.tokens import chunks
 from shiwake.lib.errors import UserError
 from shiwake.lib.model import Model
 from shiwake.lib.plan import make_plan
-from shiwake.lib.rows import Labelled, as_matrix
-from shiwake.lib.sorter import Sorter, as_texts
+from shiwake.lib.rows import Labelled, as_matrix, as_texts
+from shiwake.lib.sorter import Sorter
 from shiwake.lib.training import train_model
 from shiwake.tasks.hub import fetch_encoder
 

@@ -159,7 +159,7 @@ def test_a_dump_that_is_no_table_raises_one_alert(tmp_path, monkeypatch):
         write_rows(tmp_path / "dumps" / name, [])
     for _ in range(2):
         assert len(arrivals.find_arrivals(str(tmp_path / "dumps"), "m", str(tmp_path / "sorted")).files) == 1
-    assert [(kind, "tables: monday.xls, under" in message) for kind, message in alerts] == [
+    assert [(kind, "classified: 1, such as monday.xls" in message) for kind, message in alerts] == [
         ("dump-passed-over", True)
     ]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from shiwake.lib.config import Config
-from shiwake.lib.encoders import ENGLISH, MULTILINGUAL, resolve_name
+from shiwake.lib.encoders import ENGLISH, MULTILINGUAL, resolve_encoder
 from shiwake.lib.errors import UserError
 from shiwake.lib.plan import make_plan
 from tests import tiny
@@ -18,8 +18,8 @@ from tests import tiny
     ],
 )
 def test_auto_takes_the_english_encoder_for_english_alone(texts, encoder):
-    assert resolve_name("auto", texts) == encoder
-    assert ("multilingual-mpnet" in resolve_name("best", texts)) == (encoder == MULTILINGUAL)
+    assert resolve_encoder("auto", texts) == encoder
+    assert ("multilingual-mpnet" in resolve_encoder("best", texts)) == (encoder == MULTILINGUAL)
 
 
 def test_an_encoder_that_cannot_read_the_texts_stops_the_run(tmp_path):

@@ -2,6 +2,7 @@ import signal
 import socket
 import subprocess
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 from tests.commands import SHIWAKE, run, shell
 from tests.grids import runs, write_grid
@@ -24,9 +25,11 @@ def ui(state_folder):
 
 
 def test_another_user_of_the_machine_is_refused(state_folder):
-    ask = 'exec 3<>/dev/tcp/127.0.0.1/$0; printf "GET / HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n" >&3; head -1 <&3'
-    with ui(state_folder) as address:
-        command = ["bash", "-c", ask, address.rpartition(":")[2]]
+    with ui(state_folder) as address, socket.create_connection(("127.0.0.1", urlsplit(address).port)) as own:
+        claim = f"X-Forwarded-For: 127.0.0.1:{own.getsockname()[1]}"
+        request = f"GET / HTTP/1.0\r\nHost: 127.0.0.1\r\n{claim}\r\n\r\n"
+        ask = 'exec 3<>/dev/tcp/127.0.0.1/$0; printf %s "$1" >&3; head -1 <&3'
+        command = ["bash", "-c", ask, str(urlsplit(address).port), request]
         answers = [subprocess.check_output(command, user=user, cwd="/") for user in (None, "nobody")]
     assert [answer.split()[1] for answer in answers] == [b"200", b"403"]
 

@@ -188,6 +188,10 @@ def test_fitting_leaves_out_the_test_split_and_takes_rows_that_have_none(tmp_pat
         assert read_labelled(source, ReadOptions(), for_fitting=True)["text"].to_pylist() == texts
     assert (column("d:train"), len(column("d"))) == (["train"], 4)
 
+    rows = [("blank", "a", ""), ("test", "a", "test")]
+    ingest(write_rows(tmp_path / "c.csv", rows, ("text", "label", "split")), "e", keep=("split",))
+    assert read_labelled("e", ReadOptions(), for_fitting=True)["text"].to_pylist() == ["blank"]
+
 
 def test_a_folder_that_hides_a_data_set_says_how_to_name_it(tmp_path, monkeypatch, said):
     monkeypatch.chdir(tmp_path)

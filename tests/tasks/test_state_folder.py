@@ -10,8 +10,10 @@ import pytest
 
 import shiwake
 from shiwake.lib.errors import UserError
+from shiwake.lib.progress import Epoch, tell
 from shiwake.tasks import database, step
 from shiwake.tasks.mlflow_ui import user_at
+from shiwake.tasks.tracking import client, recording
 from tests import tiny
 from tests.commands import run, write_labelled
 from tests.data import column, ingest, write_rows
@@ -31,6 +33,20 @@ def test_a_copy_reads_and_writes_its_own_models(tmp_path, state_folder, monkeypa
     assert "m/2 is the champion" in train(tmp_path)
     assert all(shiwake.load(ref).folder.is_relative_to(copy) for ref in ("m/1", "m/2"))
     assert sorted(state_folder.rglob("*")) == before
+
+
+def test_an_experiment_in_a_folder_of_the_users_choice_stays_there(tmp_path):
+    (chosen := tmp_path / "mlflow" / "artifacts").mkdir(parents=True)
+    experiment = client().create_experiment("mine", chosen.as_uri())
+    database.prepare()
+    assert client().get_experiment(experiment).artifact_location == chosen.as_uri()
+
+
+def test_a_failed_run_keeps_its_last_brief_epochs():
+    with pytest.raises(UserError), recording("m") as recorded:
+        tell(Epoch(1, {"loss": 2, "epoch_seconds": 0.1}))
+        raise UserError("It diverged.")
+    assert client().get_run(recorded.id).data.metrics["loss"] == 2
 
 
 def test_an_interrupted_first_command_leaves_no_half_built_database(monkeypatch):

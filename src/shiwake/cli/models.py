@@ -7,6 +7,7 @@ import typer
 
 from shiwake.cli.terminal import say, show_table, showing_progress
 
+Port = Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")]
 app = typer.Typer(no_args_is_help=True, help="List, promote, roll back and export registered models.")
 
 
@@ -68,7 +69,7 @@ def export(
     say(f"Wrote {out}. It holds the model's labelled texts: share it as you would share them.")
 
 
-def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 5000) -> None:
+def ui(port: Port = 5000) -> None:
     """Serve the MLflow UI for the state folder, until Ctrl-C."""
     from shiwake.tasks.servers import mlflow_server
     from shiwake.tasks.services import running

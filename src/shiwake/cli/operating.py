@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from shiwake.cli.models import Port
 from shiwake.cli.reading import ROWS, reads
 from shiwake.cli.terminal import say, show_table, showing_progress
 from shiwake.cli.training import Engine, show_training, show_verdict
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 Dataset = Annotated[str, typer.Argument(help="A name given to `shiwake ingest`.")]
 Name = Annotated[str, typer.Option(help="The model.")]
 ConfigFile = Annotated[Path | None, typer.Option(help="A YAML file of changes to the champion's settings.")]
-Port = Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")]
 
 
 def retrain(
@@ -88,7 +88,7 @@ def deploy(
     from shiwake.tasks.arrivals import check_places
     from shiwake.tasks.deploying import Wish
     from shiwake.tasks.following import followed
-    from shiwake.tasks.registry import check_name
+    from shiwake.tasks.names import check_name
     from shiwake.tasks.storage import absolute
 
     check_name(name)
