@@ -54,6 +54,7 @@ WITH_NO_INPUT = {
     "models promote": "models promote m/1",
     "models rollback": "models rollback m",
     "models export": "models export m --out exported",
+    "models delete": "models delete m/2",
     "up": "up --prefect-port 24200 --mlflow-port 25000 --ray-port 28265",
     "deploy": "deploy d --name m",
     "down": "down",
@@ -89,7 +90,10 @@ def measure(command):
     with Path("log").open("w") as log:
         start = time.perf_counter()
         process = subprocess.Popen(
-            arguments, stdout=log, stderr=log, env=os.environ | {"SHIWAKE_HOME": "home"}
+            arguments,
+            stdout=log,
+            stderr=log,
+            env=os.environ | {"SHIWAKE_HOME": "home", "PYTHONDONTWRITEBYTECODE": ""},
         )
         _, status, usage = os.wait4(process.pid, 0)
     if status:

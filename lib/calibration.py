@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from shiwake.lib.routing import highest_precision
 from shiwake.lib.rule import Decided
 from shiwake.lib.settings import Settings
 from shiwake.lib.thresholds import Floats, conformal
@@ -51,6 +52,11 @@ class Calibration(Settings):
 
     def threshold(self, false_reject: float) -> float:
         return conformal(np.array(self.novelty), false_reject).novelty
+
+    def highest_precision(self, false_reject: float) -> float | None:
+        novelty, chance, right = self.columns()
+        accepted = novelty <= self.threshold(false_reject)
+        return highest_precision(chance[accepted], right[accepted])
 
     def columns(self) -> tuple[Floats, Floats, NDArray[np.bool_]]:
         """Each row's novelty and confidence, and whether it was right."""

@@ -11,7 +11,7 @@ from shiwake.lib.index import unit
 from shiwake.lib.language import detect_language
 from shiwake.lib.model import Model
 from shiwake.lib.pages import render
-from shiwake.lib.rule import Rule
+from shiwake.lib.rule import PULL, Rule
 from shiwake.lib.settings import Settings
 from shiwake.lib.sorter import Sorter
 from shiwake.lib.thresholds import Floats
@@ -95,9 +95,16 @@ def explain(model: Model, text: str, false_reject: float | None = None, *, name:
 
     vector, rule = model.embedder.embed([read]).vectors, model.rule
     (distances,), (nearest,) = rule.index.search(vector, max(5, rule.options.k))
+    near = list(zip(distances.tolist(), rule.rows[nearest].tolist(), strict=True))
+    # A model too small to be recalibrated holds examples that its rule does not use yet.
+    if rule.unknown is not None and 0 < len(rule.unknown) == len(examples := model.rows.unknown_examples()):
+        apart = (1 - rule.unknown @ unit(vector)[0]).clip(0)
+        near += [(float(apart.min()), int(examples[apart.argmin()]))] * int(
+            apart.min() < distances.mean() + PULL
+        )
     neighbours = [
         Neighbour(text=model.rows.texts[row], labels=list(model.rows.labels[row]), distance=distance)
-        for row, distance in zip(rule.rows[nearest].tolist(), distances.tolist(), strict=True)
+        for distance, row in sorted(near, key=lambda pair: pair[0])
     ]
     if attended := getattr(model.embedder, "attention", lambda _: None)(read):
         spans = _locate(read, [word for word, _ in attended])

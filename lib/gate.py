@@ -9,7 +9,7 @@ from shiwake.lib.evaluation import judge
 from shiwake.lib.groups import group_duplicates, number_distinct
 from shiwake.lib.metrics import Flags, Judged, outranked
 from shiwake.lib.model import Model
-from shiwake.lib.rows import LabelSet, Rows
+from shiwake.lib.rows import TRAFFIC, LabelSet, Rows
 from shiwake.lib.thresholds import rows_needed
 
 MARGIN = 0.01
@@ -58,7 +58,8 @@ def compare(champion: Model, challenger: Model) -> Verdict:
     if challenger.multi_label:
         columns = np.isin(challenger.classes, champion.classes)
         after = after._replace(truth=after.truth[:, columns], chosen=after.chosen[:, columns])
-    verdict = weigh(before, after, is_old)
+    is_traffic = np.array([challenger.rows.reviewed.get(text) == TRAFFIC for text in texts])
+    verdict = weigh(before, after, is_old, is_traffic)
     if verdict.passed and (silenced := _silenced(champion, before, challenger, after)):
         return Verdict(
             False, f"it rejects most texts of {', '.join(silenced[:10])}, which the champion accepts"
@@ -66,16 +67,24 @@ def compare(champion: Model, challenger: Model) -> Verdict:
     return verdict
 
 
-def weigh(before: Judged, after: Judged, is_old: Flags) -> Verdict:
-    """is_old marks the rows whose labels the champion stored."""
+def weigh(before: Judged, after: Judged, is_old: Flags, is_traffic: Flags | bool = False) -> Verdict:
+    """is_old marks the rows whose labels the champion stored, and is_traffic those drawn at random."""
     known, unknown = ~before.is_unknown, after.is_unknown
     # The old rows are also weighed alone: damaged new labels would favour the version that learned them.
-    subsets = {"accuracy": known, "accuracy on the champion's held-out rows": known & is_old}
+    is_new = before.is_unknown & ~unknown
+    overall = "accuracy on the champion's classes" if is_new.any() else "accuracy"
+    subsets = {overall: known, "accuracy on the champion's held-out rows": known & is_old}
     changes = [
         _paired(name, before.right[rows], after.right[rows])
         for name, rows in subsets.items()
         if rows.sum() > 1
     ]
+    # A new class takes some texts from its neighbours. Only real traffic can show that it is worth them.
+    if (is_traffic & is_new).any() and (sample := is_traffic & ~unknown).sum() >= FEWEST_ROWS:
+        gain = _paired(
+            "accuracy on real traffic, new classes and all,", before.right[sample], after.right[sample]
+        )
+        changes = [gain] if gain.bound(-_Z) > 0 else changes
     if unknown.sum() >= FEWEST_UNKNOWN_ROWS and known.sum() > 1:
         # DeLong's test: the variance has one part from the unknown rows and one from the known.
         first, second = (

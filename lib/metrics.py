@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from shiwake.lib.routing import USUAL_PRECISION, Routing, measure_routing
+from shiwake.lib.routing import USUAL_PRECISION, Routing, highest_precision, measure_routing
 from shiwake.lib.rows import LabelSet, as_matrix
 from shiwake.lib.settings import Settings
 from shiwake.lib.thresholds import Floats
@@ -41,6 +41,7 @@ class Evaluation(Settings):
     unknown_recall: float | None
     calibration_error: float | None
     routing: Routing
+    highest_precision: float | None
     classes: list[ClassFigures]
 
 
@@ -102,6 +103,7 @@ def measure(
         unknown_recall=_mean(rejected[is_unknown]),
         calibration_error=None if multi_label else _calibration_error(confidence[known], judged.right[known]),
         routing=measure_routing(confidence, judged.right, ~rejected, precision),
+        highest_precision=highest_precision(confidence[~rejected], judged.right[~rejected]),
         classes=class_figures(classes, truth, accepted),
     )
 

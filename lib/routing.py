@@ -12,7 +12,8 @@ from shiwake.lib.thresholds import Floats
 USUAL_PRECISION = 0.95
 _DOUBT = 0.1  # the chance of so few mistakes, were the true precision only just the one asked for
 _N_RESAMPLES, _MOST_RESAMPLED = 200, 20_000
-_SHARES, _SHIFTS = np.linspace(0.005, 0.995, 100), np.linspace(1.25, 4, 12)  # AUROC from 0.81 to 0.998
+_SHARES = np.linspace(0.005, 0.995, 100)
+_LEAST_SHIFTS, _MOST_SHIFT, _SHIFT_STEP = (0.35, 1.25), 4, 0.25  # AUROCs of 0.6, 0.81 and 0.998
 
 
 class Routing(Settings):
@@ -31,18 +32,21 @@ class Mix(NamedTuple):
     shift: float
 
     @classmethod
-    def of(cls, p_values: Floats, n_held_out: int) -> Self:
+    def of(cls, p_values: Floats, n_held_out: int, accuracy: float = 1) -> Self:
         """The posterior mean, from a dump's p-values alone. With few of those, half are taken as unknown."""
         from scipy.special import ndtr, ndtri, softmax
 
+        # A model that confuses its own classes is no better at telling others from them.
+        least = np.clip(2**0.5 * ndtri(accuracy), *_LEAST_SHIFTS)
+        shifts = np.arange(least, _MOST_SHIFT + 0.01, _SHIFT_STEP)
         values, counts = np.unique(p_values, return_counts=True)
         upper, lower = values, (values - 1 / (n_held_out + 1)).clip(0)
-        if_unknown = ndtr(ndtri(upper) + _SHIFTS[:, None]) - ndtr(ndtri(lower) + _SHIFTS[:, None])
+        if_unknown = ndtr(ndtri(upper) + shifts[:, None]) - ndtr(ndtri(lower) + shifts[:, None])
         ratios = if_unknown * (n_held_out + 1)
         log_likelihood = np.stack([np.log(1 - share + share * ratios) @ counts for share in _SHARES])
         # All p-values share the held-out rows' noise, so no dump tells more than that many rows would.
         weights = softmax(log_likelihood * n_held_out / (n_held_out + len(p_values))) * _SHARES[:, None]
-        return cls(float(weights.sum()), float(weights.sum(0) @ _SHIFTS / weights.sum()))
+        return cls(float(weights.sum()), float(weights.sum(0) @ shifts / weights.sum()))
 
     def odds(self, p_values: Floats, n_held_out: int) -> Floats:
         """How many of the dump's unknown texts have such a p-value, for each known one."""
@@ -69,6 +73,12 @@ def least_confidence(
     is_shown = bdtr(n_wrong, n_rows, np.maximum(1 - needed, 0)) <= _DOUBT
     cuts = ranked[is_shown & (np.diff(ranked, append=-1) < 0)]  # equals go together
     return float(cuts[-1]) if len(cuts) else None
+
+
+def highest_precision(confidence: Floats, right: NDArray[np.bool_]) -> float | None:
+    """In whole per cent, the most that least_confidence finds a cut for. None if that is under a half."""
+    wanted = (percent / 100 for percent in range(99, 49, -1))
+    return next((each for each in wanted if least_confidence(confidence, right, each) is not None), None)
 
 
 def measure_routing(

@@ -17,7 +17,7 @@ from shiwake.lib.thresholds import Floats
 _SPARE = 20  # neighbours fetched beyond k, among which those of a long reach may come first
 _SPARE_SPREAD = 60  # and enough to find the further texts of a wide class
 _REACH_POWER, _REACH_RANGE = 0.4, (0.7, 1.4)
-_PULL = 0.2  # an example of unknown counts until it is this much further than the known texts
+PULL = 0.2  # an example of unknown counts until it is this much further than the known texts
 _LOG_ODDS_A_DISTANCE = 16
 _TINY = 1e-300
 
@@ -143,7 +143,7 @@ class Rule:
             return np.zeros(len(vectors))
         found = self._unknown.search(vectors, 2)[0]
         nearest = np.where(is_example, found[:, 1:].min(1, initial=np.inf), found[:, 0])
-        return np.asarray((distance + _PULL - nearest).clip(0))
+        return np.asarray((distance + PULL - nearest).clip(0))
 
     def _vote(self, vectors: Vectors, is_example: NDArray[np.bool_] | bool) -> Decided:
         distances, sets = self._neighbours(vectors)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Notice, tell
-from shiwake.lib.routing import Mix, least_confidence
+from shiwake.lib.routing import Mix, highest_precision, least_confidence
 from shiwake.lib.sampling import sample_texts
 from shiwake.lib.scorer import Scorer
 from shiwake.lib.tables.options import KEEP
@@ -93,16 +93,18 @@ class Sorter:
 
     def _cut(self, precision: float) -> float:
         novelty, confidence, right = self.scorer.calibration.columns()
-        accepted = novelty <= self.threshold.novelty
+        accepted, summary = novelty <= self.threshold.novelty, self.model.manifest.summary
         if least_confidence(confidence[accepted], right[accepted], precision) is None:
+            most = highest_precision(confidence[accepted], right[accepted])
+            kind = "rows of real traffic" if summary.n_traffic else "held-out rows"
             raise UserError(
-                f"A precision of {precision:.1%} is not reachable: this model's {len(right):,} held-out rows "
-                "do not show it. Ask for less, or label more texts."
+                f"A precision of {precision:.1%} is not reachable: this model's {len(right):,} {kind} do not "
+                f"show it. {f'Ask for {most} or less, or label' if most else 'Label'} more texts."
             )
         # A labelled sample of real traffic has unknown texts of its own, which count as mistakes already.
-        if self.mix is None and not self.model.manifest.summary.n_traffic:
+        if self.mix is None and not summary.n_traffic:
             held_out = self.scorer.held_out
-            self.mix = Mix.of(p_values(held_out, self._sample), len(held_out))
+            self.mix = Mix.of(p_values(held_out, self._sample), len(held_out), right.mean())
         odds = self._odds(novelty[accepted])
         cut = least_confidence(confidence[accepted] / (1 + odds), right[accepted], precision, odds)
         if cut is None:

@@ -38,7 +38,7 @@ def add(source: str, ref: str, options: ReadOptions) -> tuple[Model, Registered]
     return base.model, _register(base, rows, base.model.config, data)
 
 
-def calibrate(source: str, ref: str, options: ReadOptions) -> Registered:
+def calibrate(source: str, ref: str, options: ReadOptions) -> tuple[Model, Registered]:
     """Of reviewed rows only the random sample is used: the others were picked for being odd."""
     base, data = _open(ref), read_source(source, options)
     old, config = base.model.rows, base.model.config
@@ -63,7 +63,7 @@ def calibrate(source: str, ref: str, options: ReadOptions) -> Registered:
     if labels:
         named = ", ".join(f"{label} ({n:,})" for label, n in labels.most_common(20))
         tell(Notice(f"These labels are no class of the model, so their rows count as unknown: {named}."))
-    return _register(base, rows, config.model_copy(update={"on_traffic": True}), data)
+    return base.model, _register(base, rows, config.model_copy(update={"on_traffic": True}), data)
 
 
 def _open(ref: str) -> Base:

@@ -16,7 +16,7 @@ from shiwake.lib.catalogue import catalogue
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Notice, tell
 from shiwake.lib.tables.columns import MissingColumn
-from shiwake.lib.tables.correcting import ROLE
+from shiwake.lib.tables.correcting import BY_TOPIC, ROLE
 from shiwake.lib.tables.labels import MULTI
 from shiwake.lib.tables.options import KEEP, SPLIT, ReadOptions
 from shiwake.lib.tables.reading import answer_rows
@@ -82,7 +82,9 @@ def _file(file: File, options: ReadOptions) -> Piece:
     def read() -> Iterable[pa.Table]:
         if answers := answers_of(file, options):
             roles = pa.array([answer.role for answer in answers.rows], pa.string())
-            return [answer_rows(answers).append_column(ROLE, roles)]
+            rows = answer_rows(answers).append_column(ROLE, roles)
+            by_topic = pa.array([answer.is_by_topic for answer in answers.rows], pa.bool_())
+            return [rows.append_column(BY_TOPIC, by_topic) if answers.key.has_topics else rows]
         return _labelled_if_possible(partial(read_one, file, options), options, printable(file.uri))
 
     return Piece(printable(absolute(file.uri)), stamp, read)

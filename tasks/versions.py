@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 from mlflow import MlflowException
 from mlflow.entities.model_registry import ModelVersion
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from shiwake.lib import saved
 from shiwake.lib.errors import UserError
@@ -28,7 +30,7 @@ from shiwake.tasks.registry import (
     versions_of,
 )
 from shiwake.tasks.step import step
-from shiwake.tasks.tracking import Run, client, every
+from shiwake.tasks.tracking import Run, client, every, tracking_uri
 
 _FORMER, _N_FORMER = "shiwake.former_champions", 200  # a tag of the model: their numbers, the latest last
 _OURS, _GATE = "shiwake.format", "gate"
@@ -155,6 +157,19 @@ def roll_back(name: str) -> str:
     return f"{name}/{former[-1]}"
 
 
+def delete(refs: Sequence[str]) -> list[str]:
+    """With their files. None is deleted if one is missing or has an alias."""
+    found = {f"{version.name}/{version.version}": version for version in map(find_version, refs)}
+    for ref, version in found.items():
+        if aliases := [x for x, number in aliases_of(version.name).items() if number == str(version.version)]:
+            raise UserError(f"{ref} has the alias {aliases[0]}. Move that to another version first.")
+    for version in found.values():
+        client().delete_model_version(version.name, version.version)
+        if _OURS in version.tags:  # another tool's version may share its files
+            get_artifact_repository(str(version.source), tracking_uri()).delete_artifacts()
+    return list(found)
+
+
 def list_versions(name: str | None = None) -> list[Listed]:
     if name is None:
         models = every(client().search_registered_models)
@@ -191,7 +206,7 @@ def _wait_for_turn(made: ModelVersion) -> None:
 
 def _challenge(name: str, number: str | None, challenger: Model) -> Verdict:
     if number is None:
-        return Verdict(True, "there is no champion yet")
+        return Verdict(True, "there was none before")
     try:
         champion = open_version(find_version(f"{name}/{number}"))
     except UserError:

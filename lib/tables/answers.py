@@ -25,6 +25,7 @@ class Answer(NamedTuple):
     text: str
     labels: list[str]
     role: str
+    is_by_topic: bool  # given by naming its topic, and so perhaps unread
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,8 @@ def read_answers(stream: IO[bytes], request: Request) -> Answers | None:
         labels = parse(label.strip() or (names.get(topic[0], "").strip() if topic else ""))
         if labels is not None and text.strip():
             found = cell_key(text)
-            rows.append(
-                Answer(line, key.originals.get(found, text), labels, TRAFFIC if found in drawn else PICKED)
-            )
+            role = TRAFFIC if found in drawn else PICKED
+            rows.append(Answer(line, key.originals.get(found, text), labels, role, not label.strip()))
     return Answers(request.file, key, rows, len(cells) - len(rows))
 
 

@@ -13,6 +13,7 @@ from shiwake.lib.tables.forms import text_key
 from shiwake.lib.tables.labels import as_lists
 
 ROLE = "answer_role"  # a column that only the parts from such workbooks have
+BY_TOPIC = "answer_by_topic"  # and one that only those from `discover` have
 Pair = tuple[str, frozenset[str]]  # a text_key and its labels
 
 
@@ -45,6 +46,13 @@ def find_corrected(
         return {}
     answered = {text for i in forms for _, (text, _) in _pairs(read(parts[i].sha256))}
 
+    by_topic = {
+        (i, int(row))
+        for i in forms
+        if BY_TOPIC in parts[i].columns
+        for row in np.flatnonzero(pa.concat_tables(read(parts[i].sha256))[BY_TOPIC])
+    }
+
     @cache
     def given(*hashes: str) -> set[Pair]:
         return {pair for sha256 in hashes for _, pair in _pairs(read(sha256), answered)}
@@ -59,6 +67,11 @@ def find_corrected(
             rivals = [] if i < n_old else [x for x in held if x[0] != i and (i in forms or x[0] in forms)]
             if not rivals:
                 is_stale = False
+            elif (i, row) in by_topic and any(
+                j in forms and (j, place) not in by_topic and parts[j].file != part.file
+                for j, place, _ in rivals
+            ):
+                is_stale = True  # someone read this very text, which a topic's name does not outweigh
             elif i in forms:
                 is_overruled = all(parts[j].file != part.file for j, _, _ in rivals)
                 is_stale = is_overruled and part.file in previous and pair in given(previous[part.file])

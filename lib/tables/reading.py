@@ -76,7 +76,7 @@ def answer_rows(answers: Answers, keep: Sequence[str] = ()) -> pa.Table:
     rows = [
         {"text": text, "label": labels if multi_label else labels[0], "line": line}
         | {"invalid": False, "source": answers.file}
-        for line, text, labels, _ in answers.rows
+        for line, text, labels, *_ in answers.rows
     ]
     return pa.Table.from_pylist(rows, row_schema(keep, MULTI if multi_label else pa.string()))
 

@@ -85,6 +85,8 @@ def write_xlsx(path: Path, schema: pa.Schema) -> Iterator[Write]:
     book = new_workbook(path)
     sheet = add_sheet(book)
     sheet.freeze_panes(1, 0)
+    for column, name in enumerate(schema.names):
+        sheet.set_column(column, column, 60 if name == "text" else 24 if "label" in name else 13)
     n_written = n_cut = 0
 
     def write_row(row: Sequence[Any]) -> None:

@@ -129,6 +129,14 @@ def test_the_gate_promote_and_rollback(train):
     with pytest.raises(UserError, match="no champion before version 1"):
         run("models", "rollback", "support")
 
+    folder = shiwake.load("support/3").folder
+    with pytest.raises(UserError, match="support/1 has the alias champion"):
+        run("models", "delete", "support/3", "support/1")
+    assert "(refused)" in run("models", "list")
+    assert "Deleted support/3." in run("models", "delete", "support/3")
+    assert not folder.exists() and "support/3" not in run("models", "list")
+    assert "support/4 is the champion" in train()
+
 
 def test_a_data_sets_roles_bind_every_model_trained_on_it(tmp_path, tiny_encoder):
     run("ingest", write_labelled(tmp_path / "a.csv", tiny.labelled()), "--name", "d")

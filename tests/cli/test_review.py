@@ -23,7 +23,7 @@ from shiwake.lib.topics import discover
 from tests import tiny
 from tests.commands import run, write_labelled
 from tests.data import read
-from tests.reviews import AWKWARD, classified, dump_of, edit, fill, rows_of, sheets_of
+from tests.reviews import AWKWARD, answered, classified, dump_of, edit, fill, rows_of, sheets_of
 
 DUMP = dump_of(refund=60, delivery=60, login=60, device=50, weather=40)
 
@@ -148,6 +148,11 @@ def test_naming_a_discovered_topic_labels_its_rows(results, tmp_path):
     run("ingest", out, "--name", "d")
     labels = Counter(label for (label,) in read("d", "label"))
     assert labels == {"device": found["topics"][0]["size"] - 2, "login": 1, "sky": 1}
+
+    text = next(text for text, label in read("d", "text", "label") if label == "device")
+    run("ingest", answered(tmp_path / "review.xlsx", {text: "read"}), "--name", "e")
+    run("ingest", out, "--name", "e")
+    assert [label for each, label in read("e", "text", "label") if each == text] == ["read"]
 
 
 def test_noise_stays_noise_beside_a_topic_and_alone():

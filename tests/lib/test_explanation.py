@@ -149,3 +149,11 @@ def test_the_page_has_a_column_a_model_and_users_text_stays_text(tiny_model, tmp
     assert not {"onload", "src", "href"} & page.attributes
     assert page.text.count(text) == 3
     assert f"known: {MARKUP}" in page.text
+
+
+def test_an_example_of_unknown_that_counted_is_among_the_neighbours(tmp_path, tiny_encoder):
+    data = tiny.labelled(40, [*tiny.KNOWN, "weather"])
+    model = tiny.train(tmp_path, tiny_encoder, data, method="frozen", unknown_label="weather")
+    odd, usual = (explain(model, tiny.texts_about(topic, 1, 5)[0]) for topic in ("weather", "refund"))
+    assert odd.neighbours[0].labels == ["(none of these)"] and odd.neighbours[0].text in data.texts[120:]
+    assert [each.labels for each in usual.neighbours] == [["refund"]] * 5

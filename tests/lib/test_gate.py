@@ -48,6 +48,20 @@ def test_a_lower_auroc_is_refused_at_equal_accuracy():
     assert [weigh(*pair, right).passed for pair in ((sharp, blunt), (blunt, sharp))] == [False, True]
 
 
+@pytest.mark.parametrize(
+    ("n_new", "is_sampled", "passes"), [(40, True, True), (40, False, False), (5, True, False)]
+)
+def test_a_new_class_may_cost_the_old_ones_only_if_real_traffic_gains(n_new, is_sampled, passes):
+    rows = np.arange(300 + n_new)
+    is_new = rows >= 300
+    before, after = judged(np.ones(len(rows), bool), is_unknown=is_new), judged(rows % 10 > 0)
+    verdict = weigh(before, after, rows < 200, (rows >= 200) & is_sampled)
+    assert verdict.passed == passes
+    assert (
+        "on real traffic" if passes else "on the champion's classes went from 100.0% to 90.0%"
+    ) in verdict.reason
+
+
 def test_too_few_rows_cannot_tell():
     right = np.ones(10, bool)
     assert weigh(judged(right), judged(right), right) == (

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from shiwake.lib.errors import UserError
-from shiwake.lib.routing import Mix, least_confidence, measure_routing
+from shiwake.lib.routing import Mix, highest_precision, least_confidence, measure_routing
 from shiwake.lib.thresholds import p_values
 from tests import tiny
 
@@ -70,6 +70,18 @@ def test_a_dump_of_known_texts_has_next_to_none_and_no_texts_tell_nothing():
     rng = np.random.default_rng(0)
     assert Mix.of(p_values(np.sort(rng.normal(size=500)), rng.normal(size=5000)), 500).share < 0.03
     assert Mix.of(np.zeros(0), 500).share == pytest.approx(0.5)
+
+
+def test_a_weak_model_expects_unknown_texts_that_look_almost_known():
+    rng = np.random.default_rng(0)
+    dump = p_values(np.sort(rng.normal(size=2000)), rng.normal(0.5 * (np.arange(5000) < 1500)))
+    assert Mix.of(dump, 2000).share < 0.15 < 0.2 < Mix.of(dump, 2000, accuracy=0.6).share < 0.45
+
+
+def test_the_highest_precision_of_flawless_rows_is_the_binomial_bound():
+    for n in 5, 20, 48:
+        assert highest_precision(np.ones(n), np.ones(n, bool)) == int(100 * 0.1 ** (1 / n)) / 100
+    assert highest_precision(np.ones(9), np.zeros(9, bool)) is None
 
 
 def test_the_auto_rows_have_the_precision_though_unknown_texts_slip_through(tmp_path, tiny_encoder):

@@ -52,8 +52,8 @@ def calibrate(
     from shiwake.tasks import amending
 
     with showing_progress():
-        made = amending.calibrate(data, model, options)
-    show_training(made, "Calibrated")
+        base, made = amending.calibrate(data, model, options)
+    show_training(made, f"Calibrated version {base.version} as")
     show_verdict(made)
 
 
@@ -61,6 +61,7 @@ def show_change(before: "Summary", after: "Summary") -> None:
     if after.n_cross_fitted:
         say("The effect on the old classes is not measurable: this model holds out too few rows.")
         return
+    n_rows = {c.label: c.n_rows for c in before.classes}
     was = {c.label: c.recall for c in before.classes if c.recall is not None}
     changes = sorted(
         (c.recall - was[c.label], c.label, c.n_rows, c.recall)
@@ -69,5 +70,8 @@ def show_change(before: "Summary", after: "Summary") -> None:
     )
     say(f"Old classes whose recall on held-out rows changed: {len(changes):,} of {len(was):,}.")
     if changes:
-        rows = [(name, n, percent(was[name]), percent(now)) for _, name, n, now in changes[: 2 * N_WEAKEST]]
-        show_table(("Class", "Rows", "Before", "After"), rows)
+        rows = [
+            (name, f"{percent(was[name])} of {n_rows[name]:,}", f"{percent(now)} of {n:,}")
+            for _, name, n, now in changes[: 2 * N_WEAKEST]
+        ]
+        show_table(("Those that lost most", "Before", "After"), rows)

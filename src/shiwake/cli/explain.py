@@ -44,9 +44,9 @@ def explain(
         show_table(("Distance", "Label", "Nearest training texts"), nearest)
         if words := one.weightiest():
             say(f"Weight: {one.meaning}.")
-            show_table(
-                ("Weight", "Word", "Label"), ((f"{w.weight:+.3f}", shorten(w.text), w.label) for w in words)
-            )
+            n = 3 if words[0].label else 2
+            weights = ((f"{w.weight:+.3f}", shorten(w.text), w.label)[:n] for w in words)
+            show_table(("Weight", "Word", "Label")[:n], weights)
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(explanation.as_page(found), encoding="utf-8", errors="replace")

@@ -8,7 +8,7 @@ import typer
 from shiwake.cli.terminal import say, show_table, showing_progress
 
 Port = Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")]
-app = typer.Typer(no_args_is_help=True, help="List, promote, roll back and export registered models.")
+app = typer.Typer(no_args_is_help=True, help="List, promote, roll back, export and delete registered models.")
 
 
 @app.command("list")
@@ -19,7 +19,7 @@ def list_(name: Annotated[str | None, typer.Argument(help="Only this model.")] =
     rows = [
         (
             version.ref,
-            ", ".join(version.aliases),
+            ", ".join(version.aliases) or "(refused)" * version.tags.get("gate", "").startswith("refused"),
             f"{version.created:%Y-%m-%d %H:%M}",
             version.tags.get("encoder", "").rpartition("/")[2],
             *map(version.tags.get, ("method", "classes", "accuracy")),
@@ -54,6 +54,14 @@ def rollback(name: Annotated[str, typer.Argument(help="The model.")]) -> None:
     from shiwake.tasks.versions import roll_back
 
     say(f"{roll_back(name)} is the champion again.")
+
+
+@app.command()
+def delete(refs: Annotated[list[str], typer.Argument(help="One or more, as NAME/3.")]) -> None:
+    """Delete versions that have no alias, with their files. Their runs stay."""
+    from shiwake.tasks import versions
+
+    say(f"Deleted {', '.join(versions.delete(refs))}.")
 
 
 @app.command()

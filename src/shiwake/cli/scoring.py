@@ -118,5 +118,5 @@ def evaluate(
         "Calibration error of the confidence": found.calibration_error,
     }
     show_table(("Figure", "Value"), ((name, percent(value)) for name, value in figures.items()))
-    show_routing(found.routing, "these rows")
+    show_routing(found.routing, "these rows", found.highest_precision)
     show_weakest(found.classes, None if everything else N_WEAKEST)

@@ -95,6 +95,7 @@ def show_training(made: "Registered", verb: str = "Trained") -> None:
     counts = {
         "fitted": summary.n_fit,
         "held out": summary.n_held_out,
+        "of real traffic, which set the threshold": summary.n_traffic,
         "also scored by cross-fitting": summary.n_cross_fitted,
         "examples of unknown": summary.n_unknown_examples,
         "skipped for lack of a text or label": summary.n_skipped,
@@ -104,7 +105,10 @@ def show_training(made: "Registered", verb: str = "Trained") -> None:
     say(f"{figure} on rows not trained on, before rejection: {percent(summary.accuracy)}.")
     rate = f"{percent(summary.rejected_share)} (asked: {config.false_reject:.1%})"
     say(f"Of {'the real texts of its classes' if summary.n_traffic else 'those'}, called unknown: {rate}.")
-    show_routing(summary.routing, "real texts" if summary.n_traffic else "known texts")
+    most = made.manifest.paths.get("int8", made.manifest.paths["float32"]).highest_precision(
+        config.false_reject
+    )
+    show_routing(summary.routing, "real texts" if summary.n_traffic else "known texts", most)
     if summary.int8_disagreement is not None:
         path = "int8" if "int8" in made.manifest.paths else "float32"
         path += ", with the shortcut," * made.manifest.has_shortcut
@@ -116,8 +120,8 @@ def show_training(made: "Registered", verb: str = "Trained") -> None:
         say(f"Not measurable, with no row to spare (rows fitted): {', '.join(named)}{more}.")
 
 
-def show_routing(routing: "Routing", whole: str) -> None:
-    answer = "not reachable"
+def show_routing(routing: "Routing", whole: str, most: float | None) -> None:
+    answer = "not reachable" + (f" (these rows show {most:.0%} at most)" if most else "")
     if routing.share is not None:
         answer = (
             f"{routing.share:.1%} of {whole} (90% interval {percent(routing.low)} to {percent(routing.high)})"
