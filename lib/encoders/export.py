@@ -33,9 +33,12 @@ _DISTILBERT = {
     "rest": "attention.out_lin sa_layer_norm ffn.lin1 ffn.lin2 output_layer_norm",
     "sizes": "n_layers n_heads activation",
 }
-_FAMILIES = dict.fromkeys(("bert", "roberta", "xlm-roberta", "camembert"), _BERT) | {
-    "distilbert": _DISTILBERT
+_MPNET = _BERT | {
+    "qkv": "attention.attn.q attention.attn.k attention.attn.v",
+    "rest": "attention.attn.o attention.LayerNorm intermediate.dense output.dense output.LayerNorm",
 }
+_FAMILIES = dict.fromkeys(("bert", "roberta", "xlm-roberta", "camembert"), _BERT)
+_FAMILIES |= {"distilbert": _DISTILBERT, "mpnet": _MPNET}
 # Without VNNI, x86 adds two u8 × s8 products in 16 bits. With 7-bit weights that cannot overflow, so
 # every CPU computes the same integers.
 _MAX_WEIGHT = 63
@@ -112,11 +115,12 @@ class _Builder:
         places = self.op("Slice", places[None, : layout.window_tokens], np.array([0]), length, np.array([1]))
         words = self.op("Gather", self.stored("embeddings.word_embeddings.weight"), "ids")
         x = add_and_norm(words, places, "embeddings.LayerNorm")
+        leanings = self.leanings(length, layout.window_tokens) if family is _MPNET else None
         for i in range(n_layers):
             qkv, (out, norm1, up, down, norm2) = (
                 [f"{family['layer']}.{i}.{name}" for name in family[part].split()] for part in ("qkv", "rest")
             )
-            mixed = add_and_norm(self.linear(self.attention(x, qkv, n_heads), out), x, norm1)
+            mixed = add_and_norm(self.linear(self.attention(x, qkv, n_heads, leanings), out), x, norm1)
             wide = self.fused("Gelu", self.linear(mixed, up))
             if early:  # the product that would follow is linear, and so can be learned with the rest
                 return self.finish(path, self.op("Concat", *map(self.mean, (x, mixed, wide)), axis=1))
@@ -139,7 +143,22 @@ class _Builder:
     def mean(self, x: str) -> str:
         return self.op("ReduceMean", x, axes=[1], keepdims=0)
 
-    def attention(self, x: str, names: list[str], n_heads: int) -> str:
+    def leanings(self, length: str, longest: int) -> str:
+        """(1, n_heads, length, length): what MPNet adds to attention, by how far apart two tokens are."""
+        import torch
+        from transformers.models.mpnet.modeling_mpnet import MPNetEncoder
+
+        buckets = MPNetEncoder.relative_position_bucket(torch.arange(1 - longest, longest)).numpy()
+        table = self.weights.get_tensor("encoder.relative_attention_bias.weight")[buckets].T[None]
+        offsets = np.arange(longest, dtype=np.int32)
+        keys = self.op("Slice", offsets, np.array([0]), length)
+        queries = self.op("Slice", offsets[:, None] - (longest - 1), np.array([0]), length)
+        return self.op("Gather", table, self.op("Sub", keys, queries), axis=2)
+
+    def attention(self, x: str, names: list[str], n_heads: int, leanings: str | None) -> str:
+        if leanings:  # which the int8 operator below cannot take
+            parts = [self.linear(x, name) for name in names]
+            return self.fused("MultiHeadAttention", *parts, "", "", leanings, num_heads=n_heads)
         if self.ranges is None:
             bias = self.joined(names, "bias")
             return self.fused("Attention", self.probe(x), self.matrix(names), bias, num_heads=n_heads)

@@ -31,7 +31,7 @@ FAMILIES = {
     "t5": {"d_model": 32, "d_ff": 64, "d_kv": 8, "num_layers": 1, "num_heads": 2},
     "gpt2": {"n_embd": 32, "n_layer": 1, "n_head": 2, "n_positions": 40},
 }
-WITHOUT_GRAPH = ("mpnet", "t5", "gpt2")
+WITHOUT_GRAPH = ("t5", "gpt2")
 
 
 def build(folder, **embedding):
