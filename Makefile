@@ -18,7 +18,7 @@ lint: $(READY)
 	$(BIN)/lint-imports --no-cache
 
 test: $(READY)
-	$(BIN)/pytest --ignore=tests/system --ignore=tests/gpu
+	$(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=loadfile --ignore=tests/system --ignore=tests/gpu
 
 test-system: $(READY) $(TOOLS_READY)
 	PATH="$(TOOLS)/bin:$$PATH" $(BIN)/pytest tests/system

@@ -1,16 +1,16 @@
-"""`add` with ten examples of a class: python benchmarks/adding.py [--parts ...]
+"""`add` with ten examples of a class: python benchmarks/adding.py
 
-It uses the model that main_job.py trains, and adds every third of the BANKING classes that it lacks, one at a
+It uses accuracy.py's model of half of BANKING's classes, and adds every third class that this lacks, one at a
 time. A text counts as right if it is accepted with its own class.
 """
 
-import argparse
 import random
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from common import DATA, RESULTS, machine, shiwake, write_csv
+from accuracy import model_of
+from common import DATA, machine
 
 from shiwake.lib.amending import amend
 from shiwake.lib.encoders.tokens import Remembering
@@ -19,9 +19,8 @@ from shiwake.lib.revising import with_rows
 from shiwake.lib.rows import Labelled
 from shiwake.tasks.catalogue import load_public
 
-HOME = RESULTS / "main_job"
 ROWS = load_public("textoir-banking", DATA).to_pylist()
-BASE = Model(HOME / "model")
+BASE = model_of("textoir-banking-50/0")
 LACKED = sorted({row["label"] for row in ROWS} - set(BASE.classes))[::3]
 
 
@@ -62,16 +61,6 @@ def recall():
         print(f"{name}: {column.mean():+.1f} points on average, {column.min():+.1f} at worst")
 
 
-def speed():
-    data = write_csv(HOME / "new.csv", zip(*examples(LACKED[0]), strict=True))
-    print(f"The whole command: {shiwake(HOME, 'add', data, '--model', 'banking/1')[0]:.1f} s")
-    shiwake(HOME, "models", "promote", "banking/1")
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (recall, speed)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     print(machine())
-    for name in parser.parse_args().parts:
-        parts[name]()
+    recall()

@@ -18,6 +18,8 @@ for name in list(os.environ):
         "MLFLOW_REGISTRY_URI",
     ):
         del os.environ[name]
+if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core
+    os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 _prefect_home = tempfile.TemporaryDirectory()  # read once, at import
 os.environ["PREFECT_HOME"] = _prefect_home.name
