@@ -12,9 +12,9 @@ from tests.data import write_rows
 SHIWAKE = str(Path(sys.executable).with_name("shiwake"))
 
 
-def run(*arguments):
+def run(*arguments, width=200):
     """Standard output. A mistake is raised as the UserError that it is."""
-    runner = CliRunner(env={"COLUMNS": "200"})
+    runner = CliRunner(env={"COLUMNS": str(width)})
     result = runner.invoke(app, ["--verbose", *map(str, arguments)], catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.stdout

@@ -12,6 +12,7 @@ collect_seldom()
 
 for name in list(os.environ):
     if name.startswith(("AWS_", "PREFECT_API_")) or name in (
+        "COLUMNS",
         "RAY_ADDRESS",
         "RAY_API_SERVER_ADDRESS",
         "MLFLOW_TRACKING_URI",

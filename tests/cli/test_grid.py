@@ -56,6 +56,7 @@ def test_starting_again_runs_only_cells_whose_settings_or_data_are_new(tmp_path,
     assert "1 of 2 cells are finished" in start(file, "--limit", 1)
     assert "2 of 2 cells are finished, 1 of them earlier" in start(file)
     assert (len(runs()), len(runs("grid"))) == (2, 1)
+    assert runs()[0].info.run_id in run("grid", file, "--dry-run", width=60)
 
     methods = [{"use": "frozen", "name": "renamed"}, {"use": "adacos", "settings": {"tuning": {"epochs": 1}}}]
     assert "2 cells, 1 to run" in run(

@@ -25,7 +25,7 @@ def grid(
         with showing_progress():
             cells = flows.dry_run(file)
         rows = [(*cell.row, cell.config.seed, run_id) for cell, run_id in cells]
-        show_table(("Data set", "Encoder", "Method", "Seed", "Finished run"), rows)
+        show_table(("Data set", "Encoder", "Method", "Seed", "Finished run"), rows, whole="Finished run")
         say(f"{len(cells):,} cells, {sum(run_id is None for _, run_id in cells):,} to run.")
         return
     try:

@@ -36,8 +36,10 @@ def percent(share: float | None) -> str:
     return "not measurable" if share is None else f"{share:.1%}"
 
 
-def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(*(Column(name, overflow="fold") for name in header), box=box.SIMPLE_HEAD)
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], whole: str | None = None) -> None:
+    """whole: a column that is there to be copied, and so is never folded."""
+    columns = (Column(name, overflow="fold", no_wrap=name == whole) for name in header)
+    table = Table(*columns, box=box.SIMPLE_HEAD)
     for row in rows:
         table.add_row(*("" if cell is None else plain(cell) for cell in row))
     results.print(table)
