@@ -1,8 +1,9 @@
 """Headless Chromium, from PATH, that can reach nothing but loopback."""
 
 import shutil
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from playwright.sync_api import TimeoutError as NoAnswer
 from playwright.sync_api import sync_playwright
 
 FLAGS = ["--disable-quic", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
@@ -16,3 +17,15 @@ def browser_page(**options):
         page.set_default_timeout(120_000)
         yield page
         browser.close()
+
+
+def submit(page, button, url):
+    """The server's answer. On a busy machine a click may send nothing, and is then made again."""
+    for _ in range(3):
+        with suppress(NoAnswer):
+            with page.expect_request(url, timeout=30_000) as sent:
+                page.get_by_role("button", name=button).click()
+            break
+    answer = sent.value.response()
+    assert answer.ok, answer.text()
+    return answer.json()

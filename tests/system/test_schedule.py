@@ -25,7 +25,7 @@ from shiwake.tasks.storage import read_bytes, store, write_bytes
 from shiwake.tasks.tracking import client
 from tests import tiny
 from tests.commands import shell, write_labelled
-from tests.system.browser import browser_page
+from tests.system.browser import browser_page, submit
 from tests.system.processes import free_ports, started_with, until
 from tests.system.ray_cluster import TOKEN
 
@@ -261,10 +261,7 @@ def test_a_grid_is_started_from_the_form_in_prefects_ui(system, tmp_path):
         assert (dataset.input_value(), encoder.input_value()) == ("form", "auto")
         name.fill("from-the-form")
         encoder.fill("tfidf")
-        page.get_by_role("button", name="Submit").click()
-        (started,) = until(
-            lambda: runs_of(system, "compare/ad-hoc", "SCHEDULED", "PENDING", "RUNNING", *ENDED)
-        )
+        started = submit(page, "Submit", "**/create_flow_run")
     assert [url for url in asked if url.startswith("http") and not url.startswith(system.address)] == []
     assert ending(system, started["id"])["type"] == "COMPLETED"
     experiment = client().get_experiment_by_name("from-the-form").experiment_id
