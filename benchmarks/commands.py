@@ -21,6 +21,8 @@ from common import DATA, RESULTS, SHIWAKE, machine, write_csv
 HOME = RESULTS / "commands"
 SIZES = {"small": (200, 200), "usual": (1000, 5000), "large": (10_000, 50_000)}  # labelled and dump rows
 READ = "import pandas; texts = pandas.read_csv('dump.csv', keep_default_na=False)"
+FLOW = """import shiwake.flows.classify as c, shiwake.flows.run as r
+with r.orchestrated(): c.classify('dump.csv', 'm', 'flow.parquet')"""
 WITH_AN_ENCODER = {
     "train": "train d --name m --encoder {encoder}",
     "classify": "classify dump.csv --model m --out sorted.parquet",
@@ -43,8 +45,8 @@ WITH_ANY = {
     "retrain": "retrain d --name m --force",
     "fit": "import shiwake, pandas; rows = pandas.read_csv('labelled.csv')"
     "; shiwake.OpenSetClassifier('tfidf').fit(rows.text, rows.label)",
-    "classify flow": "import shiwake.flows.classify as c, shiwake.flows.run as r\n"
-    "with r.orchestrated(): c.classify('dump.csv', 'm', 'flow.parquet')",
+    "first flow": FLOW,  # which builds Prefect's database
+    "classify flow": FLOW,
     "grid --engine local": "grid grid.yaml --engine local",
 }
 WITH_NO_INPUT = {

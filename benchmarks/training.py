@@ -72,4 +72,4 @@ if __name__ == "__main__":
     for data in ("banking77", "massive-ja") * ("few" in wanted.parts):
         compare(data, 10, 10, [("setfit", wanted.setfit, {}), ("autointent", wanted.autointent, {})])
     if "many" in wanted.parts:
-        compare("clinc150", 100, 100, [("fine_tuned", wanted.setfit, {"epochs": n}) for n in (1, 2, 4)])
+        compare("clinc150", 100, 100, [("fine_tuned", wanted.setfit, {"epochs": n}) for n in (1, 2)])

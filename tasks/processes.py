@@ -11,16 +11,16 @@ import psutil
 _STOP_TIMEOUT_S = 15
 
 
-def stop(pid: int, patience_s: float = _STOP_TIMEOUT_S) -> None:
-    """The process and all that it started. What has not ended after patience_s is killed."""
+def stop(pid: int) -> None:
+    """The process and all that it started."""
     with suppress(psutil.NoSuchProcess):
         parent = psutil.Process(pid)
         family = [parent, *parent.children(recursive=True)]
-        for end, wait_s in (psutil.Process.terminate, patience_s), (psutil.Process.kill, _STOP_TIMEOUT_S):
+        for end in psutil.Process.terminate, psutil.Process.kill:
             for process in family:
                 with suppress(psutil.NoSuchProcess):
                     end(process)
-            deadline = time.monotonic() + wait_s
+            deadline = time.monotonic() + _STOP_TIMEOUT_S
             while (family := list(filter(is_alive, family))) and time.monotonic() < deadline:
                 time.sleep(0.05)
 

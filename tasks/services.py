@@ -108,10 +108,7 @@ def _record(name: str, process: subprocess.Popen[bytes], address: str) -> subpro
 
 
 def _stop(name: str, service: Service) -> None:
-    if name == "ray":  # one of its processes may hang once the others are gone, and none has state to save
-        stop(service.pid, patience_s=2)
-    else:
-        stop(service.pid)
+    stop(service.pid)
     (home("services") / f"{name}.json").unlink()
 
 

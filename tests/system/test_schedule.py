@@ -4,6 +4,7 @@ import json
 import os
 import queue
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -32,10 +33,14 @@ from tests.system.ray_cluster import TOKEN
 ENDED = "COMPLETED", "FAILED", "CRASHED", "CANCELLED"
 
 
-def said(*arguments):
-    ended = shell(*arguments, env=os.environ | {"COLUMNS": "200"})
+def said(*arguments, **options):
+    ended = shell(*arguments, env=os.environ | {"COLUMNS": "200"}, **options)
     assert ended.returncode == 0, ended.stderr
     return ended.stdout
+
+
+def as_a_background_job():
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +73,9 @@ def system(tmp_path_factory, s3_server, mlflow_server):
         "PREFECT_WORKER_QUERY_SECONDS": "2",
     }
     with patch.dict(os.environ, environment):
-        printed = said("up", "--prefect-port", ports[0], "--ray-port", ports[1])
+        printed = said(
+            "up", "--prefect-port", ports[0], "--ray-port", ports[1], preexec_fn=as_a_background_job
+        )
         password = services.prefect_password()
     address = f"http://127.0.0.1:{ports[0]}"
     try:
@@ -78,6 +85,7 @@ def system(tmp_path_factory, s3_server, mlflow_server):
         with patch.dict(os.environ, environment):
             said("down")
     assert started_with(home) == []
+    assert "stopped!" in (home / "logs" / "worker.log").read_text()  # and so it was not killed
 
 
 @pytest.fixture(autouse=True)

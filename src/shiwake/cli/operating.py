@@ -1,5 +1,6 @@
 """`shiwake retrain`, `up`, `down` and `deploy`."""
 
+import signal
 from datetime import UTC
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -46,6 +47,9 @@ def up(prefect_port: Port = 4200, mlflow_port: Port = 5000, ray_port: Port = 826
     """Start Prefect, a worker, MLflow and Ray on this machine, and leave them running."""
     from shiwake.tasks import services
 
+    # A script's background job ignores SIGINT. The worker would inherit that, and it stops itself by SIGINT.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     with showing_progress():
         addresses = services.start_all({"prefect": prefect_port, "mlflow": mlflow_port, "ray": ray_port})
     ours = services.running()
