@@ -5,6 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from inspect import unwrap
 from pathlib import Path
 
 import pyarrow as pa
@@ -106,7 +107,8 @@ def _read(dataset: Dataset, beside: Path) -> Source:
     def read(**kept: str | None) -> Source:
         wanted = {name: column for name, column in kept.items() if column}
         options = columns.model_dump(exclude={"split", "group"}) | {"keep": tuple(wanted.values())}
-        source = read_source(use, ReadOptions.model_validate(options))
+        # No step of its own, or a missing split column would show as a failed task.
+        source = unwrap(read_source)(use, ReadOptions.model_validate(options))
         rows = dict(
             zip(("text", "label"), (Labelled.of(source.rows).texts, source.rows["label"]), strict=True)
         )

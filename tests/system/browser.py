@@ -20,12 +20,13 @@ def browser_page(**options):
 
 
 def submit(page, button, url):
-    """The server's answer. On a busy machine a click may send nothing, and is then made again."""
-    for _ in range(3):
+    """The server's answer. A click that sends nothing or gets a 503, as on a busy machine, is made again."""
+    for _ in range(4):
         with suppress(NoAnswer):
             with page.expect_request(url, timeout=30_000) as sent:
                 page.get_by_role("button", name=button).click()
-            break
+            if sent.value.response().status != 503:
+                break
     answer = sent.value.response()
     assert answer.ok, answer.text()
     return answer.json()

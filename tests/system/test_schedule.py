@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from datetime import UTC
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -37,6 +38,18 @@ def said(*arguments, **options):
     ended = shell(*arguments, env=os.environ | {"COLUMNS": "200"}, **options)
     assert ended.returncode == 0, ended.stderr
     return ended.stdout
+
+
+class Patient(httpx.HTTPTransport):
+    """Prefect answers 503 while its SQLite file is locked. Its own client then asks again too."""
+
+    def handle_request(self, request):
+        for _ in range(20):
+            if (answer := super().handle_request(request)).status_code != 503:
+                break
+            answer.read()
+            time.sleep(0.5)
+        return answer
 
 
 def as_a_background_job():
@@ -79,7 +92,8 @@ def system(tmp_path_factory, s3_server, mlflow_server):
         password = services.prefect_password()
     address = f"http://127.0.0.1:{ports[0]}"
     try:
-        with httpx.Client(base_url=f"{address}/api", auth=tuple(password.split(":")), timeout=60) as api:
+        auth, patient = tuple(password.split(":")), Patient(limits=httpx.Limits(max_keepalive_connections=0))
+        with httpx.Client(base_url=f"{address}/api", auth=auth, timeout=60, transport=patient) as api:
             yield SimpleNamespace(**locals())
     finally:
         with patch.dict(os.environ, environment):
@@ -272,6 +286,9 @@ def test_a_grid_is_started_from_the_form_in_prefects_ui(system, tmp_path):
         started = submit(page, "Submit", "**/create_flow_run")
     assert [url for url in asked if url.startswith("http") and not url.startswith(system.address)] == []
     assert ending(system, started["id"])["type"] == "COMPLETED"
+    tasks = system.api.post("/task_runs/filter", json={"flow_runs": {"id": {"any_": [started["id"]]}}}).json()
+    assert "COMPLETED" in (states := {task["state_type"] for task in tasks})
+    assert "FAILED" not in states
     experiment = client().get_experiment_by_name("from-the-form").experiment_id
     cells = client().search_runs([experiment], "tags.`shiwake.role` = 'cell' AND status = 'FINISHED'")
     assert sorted(cell.info.run_name for cell in cells) == [
