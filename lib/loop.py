@@ -78,6 +78,8 @@ def tune(
         tell(Notice(f"Resuming after epoch {first_epoch}."))
     for epoch in range(first_epoch, recipe.epochs):
         both.train()
+        # A checkpoint holds no GPU's random state, so each epoch's dropout there starts from its own seed.
+        torch.cuda.manual_seed(seed * recipe.epochs + epoch)
         started, total = time.perf_counter(), torch.zeros(1, device=device)
         objective.start_epoch(rng)
         batches = draw_batches(
