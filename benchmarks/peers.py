@@ -53,7 +53,7 @@ def fine_tuned(job):
         losses,
     )
 
-    model = SentenceTransformer(job["encoder"], device="cpu")
+    model = SentenceTransformer(job["encoder"])
     arguments = SentenceTransformerTrainingArguments(
         "out",
         num_train_epochs=job["epochs"],
@@ -61,6 +61,7 @@ def fine_tuned(job):
         learning_rate=1e-4,
         warmup_steps=0.1,
         batch_sampler="group_by_label",
+        bf16=model.device.type == "cuda",
         save_strategy="no",
         report_to="none",
     )
