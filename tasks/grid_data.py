@@ -108,7 +108,7 @@ def _read(dataset: Dataset, beside: Path) -> Source:
         wanted = {name: column for name, column in kept.items() if column}
         options = columns.model_dump(exclude={"split", "group"}) | {"keep": tuple(wanted.values())}
         # No step of its own, or a missing split column would show as a failed task.
-        source = unwrap(read_source)(use, ReadOptions.model_validate(options))
+        source: Source = unwrap(read_source)(use, ReadOptions.model_validate(options))
         rows = dict(
             zip(("text", "label"), (Labelled.of(source.rows).texts, source.rows["label"]), strict=True)
         )
