@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from shiwake.lib.calibration import Calibration, confidence
+from shiwake.lib.collecting import uncollected
 from shiwake.lib.encoders.tokens import chunks
 from shiwake.lib.metrics import Flags
 from shiwake.lib.rule import Decided
@@ -36,7 +37,8 @@ class Scorer:
         """All but the status, for one or more non-empty texts."""
         classes, parts = pa.array(self.model.classes, pa.string()), []
         for chunk in chunks(cleaned):
-            decided, chance, truncated = self.decide(chunk)
+            with uncollected():
+                decided, chance, truncated = self.decide(chunk)
             columns = {
                 "nearest_label": classes.take(decided.scores.argmax(1)),
                 "confidence": chance,

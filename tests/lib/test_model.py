@@ -1,3 +1,4 @@
+import gc
 import itertools
 import json
 import shutil
@@ -209,3 +210,13 @@ def test_texts_with_no_known_word_count_as_rejected(tmp_path, n_each):
     model = tiny.train(tmp_path, None, data, encoder="tfidf", method="frozen")
     scored = model.rows.for_calibration() if n_each == 60 else np.arange(30)
     assert model.manifest.summary.rejected_share == pytest.approx(np.mean(scored % 3 == 0))
+
+
+@pytest.mark.parametrize("is_on", [True, False])
+def test_scoring_leaves_the_callers_garbage_collector_as_it_was(tiny_model, is_on):
+    (gc.enable if is_on else gc.disable)()
+    try:
+        tiny_model.predict(OFF_TOPIC)
+        assert gc.isenabled() == is_on
+    finally:
+        gc.enable()
