@@ -10,7 +10,6 @@ import json
 import random
 import statistics
 import time
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
@@ -21,7 +20,6 @@ from peers import fine_tuned, vote
 from sentence_transformers import SentenceTransformer
 
 from shiwake.lib.config import Config
-from shiwake.lib.index import Index
 from shiwake.lib.model import Model
 from shiwake.lib.plan import make_plan
 from shiwake.lib.rows import Labelled
@@ -76,7 +74,7 @@ def compare_training(encoder, parent, rows, test):
 
 def compare_scoring(encoder, model, name, texts):
     """The peer gets shiwake's index on the GPU too, and the best of three batch sizes."""
-    index, labels = Index(model.rule.index.vectors), model.rule.targets.set_ids
+    index, labels = model.rule.index, model.rule.targets.set_ids
 
     def predict(peer, size, texts):
         vectors = peer.encode(texts, batch_size=size, convert_to_tensor=True).float().cpu().numpy()
@@ -93,7 +91,7 @@ def compare_scoring(encoder, model, name, texts):
         peer = SentenceTransformer(str(encoder)).to(kind)
         sample = texts[: len(texts) // 10]
         size = min((128, 512, 2048), key=lambda size: timed(predict, peer, size, sample)[0])
-        seconds, _ = timed(partial(predict, peer, size), texts)
+        seconds, _ = timed(predict, peer, size, texts)
         print(f"  sentence-transformers in {kind}, batches of {size}: {len(texts) / seconds:,.0f} a second")
 
 
