@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 READY := .venv/.ready
 TOOLS := $(CURDIR)/.tools
@@ -23,12 +23,13 @@ test: $(READY)
 test-system: $(READY) $(TOOLS_READY)
 	PATH="$(TOOLS)/bin:$$PATH" $(BIN)/pytest tests/system
 
-# For a GPU machine's own Python, which needs the libraries that lib/ imports, pytest and no network.
+# For a GPU machine's own Python (3.12 or later), which needs pytest and the libraries that lib/ imports.
+test-gpu: PYTHON = python3
 test-gpu:
 	PYTHONPATH=src $(if $(wildcard $(READY)),$(BIN)/python,$(PYTHON)) -m pytest --confcutdir=tests/gpu tests/gpu
 
-$(READY): pyproject.toml constraints.txt
-	test -d .venv || $(PYTHON) -m venv .venv
+$(READY): pyproject.toml constraints.txt .python-version
+	grep -qs "^version = $$(cat .python-version)\." .venv/pyvenv.cfg || $(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 

@@ -2,17 +2,15 @@
 
 import os
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TypeVar
+from typing import Any
 
 from prefect import Flow
 from prefect.context import FlowRunContext
 
 from shiwake.lib.errors import UserError
 
-R = TypeVar("R")
 
-
-def run_flow(flow: Flow[..., R], *args: Any, orchestrate: bool = False) -> R:
+def run_flow[R](flow: Flow[..., R], *args: Any, orchestrate: bool = False) -> R:
     if not (orchestrate or _has_server()):
         return flow.fn(*args)
     with orchestrated():

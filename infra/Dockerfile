@@ -1,5 +1,5 @@
 # One image for every service but Postgres. Build it from the repository's root.
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 
 ENV PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1
 

@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import TypeVar
 
 import pyarrow as pa
 
@@ -25,8 +24,6 @@ FEW_ROWS = 10
 N_ROWS_NAMED = 5
 TYPO_LENGTHS = range(6, 100)  # in a shorter name, one letter is often the whole difference: cs.CL, cs.CV
 TYPO_RATIO = 5  # a slip is this many times rarer than the name that was meant
-
-K = TypeVar("K", bound=Hashable)
 
 
 @dataclass(frozen=True, slots=True)
@@ -218,14 +215,14 @@ def _mislabelled(rows: list[Row], groups: Ints, embed: Callable[[list[str]], Vec
     return Finding("mislabelled", summary, "Read them, and correct those that are wrong.", cases)
 
 
-def _index(pairs: Iterable[tuple[K, Row]]) -> dict[K, list[Row]]:
+def _index[K: Hashable](pairs: Iterable[tuple[K, Row]]) -> dict[K, list[Row]]:
     index = defaultdict(list)
     for key, row in pairs:
         index[key].append(row)
     return index
 
 
-def _repeated(pairs: Iterable[tuple[K, Row]]) -> list[list[Row]]:
+def _repeated[K: Hashable](pairs: Iterable[tuple[K, Row]]) -> list[list[Row]]:
     """The sets of two or more rows that share a key, largest first."""
     return sorted((rows for rows in _index(pairs).values() if len(rows) > 1), key=len, reverse=True)
 

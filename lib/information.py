@@ -69,7 +69,7 @@ def tie_words(texts: Iterable[Sequence[str]], labels: Sequence[LabelSet], n_word
     places = np.array(marks, dtype=np.int64).reshape(-1, 2).T
     by_label = (csr_array((np.ones(len(marks)), places), (len(classes), n)) @ has_word).sorted_indices()
     tied = {}
-    for i, (label, size) in enumerate(zip(classes, np.bincount(places[0]), strict=True)):
+    for i, (label, size) in enumerate(zip(classes, np.bincount(places[0]).tolist(), strict=True)):
         row = slice(*by_label.indptr[i : i + 2])
         ids, both = by_label.indices[row], by_label.data[row]
         total = n_with_word[ids]

@@ -80,7 +80,9 @@ def as_page(batches: Iterable[pa.Table], model: Model, about: Mapping[str, Any],
 
 
 def _histogram(novelty: Floats, held_out: Floats, threshold: float | None) -> Histogram:
-    edges = np.histogram_bin_edges(np.r_[novelty, held_out, [threshold] * (threshold is not None)], N_BINS)
+    edges = np.histogram_bin_edges(
+        np.hstack([novelty, held_out, [] if threshold is None else [threshold]]), N_BINS
+    )
     shares = np.stack(
         [np.histogram(scores, edges)[0] / max(1, len(scores)) for scores in (novelty, held_out)]
     )

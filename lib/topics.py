@@ -104,7 +104,7 @@ def _nearest_label(model: Model, texts: Sequence[str]) -> str:
 
 def _by_typicality(vectors: Vectors, places: Ints) -> Ints:
     own = vectors[places]
-    return places[np.argsort(-(own @ unit(own.mean(0, keepdims=True))[0]), kind="stable")]
+    return np.asarray(places[np.argsort(-(own @ unit(own.mean(0, keepdims=True))[0]), kind="stable")])
 
 
 def _keywords(topics: Sequence[Sequence[str]], noise: Sequence[str], model: Model) -> list[list[str]]:

@@ -41,7 +41,7 @@ class Order:
 
 
 def place_order(
-    folder: str, plan: "Plan", resources: Resources, test: "Labelled | None" = None, name: str = ""
+    folder: str, plan: Plan, resources: Resources, test: Labelled | None = None, name: str = ""
 ) -> Order:
     from shiwake.lib.encoders import BAGS
     from shiwake.lib.methods import find_method

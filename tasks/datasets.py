@@ -135,7 +135,7 @@ def load_manifest(name: str, version: int | None = None) -> Manifest | None:
         stored = json.loads(content)
         if stored["format_version"] <= FORMAT_VERSION:
             return Manifest.model_validate(stored | {"name": name})
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise UserError(f"{uri} is damaged. Restore it, or ingest the data under another name.") from None
     raise UserError(
         f"Data set {name} has format {stored['format_version']}, and this shiwake reads up to "

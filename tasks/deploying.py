@@ -49,7 +49,7 @@ def deploy(wishes: Mapping[str, Wish], timezone: str, pool: str, webhook: str | 
     """wishes is by the flow's function. Nothing is registered unless all of it is sound."""
     try:
         zone = ZoneInfo(timezone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise UserError(f"There is no time zone {timezone!r}. Give one such as Asia/Tokyo or UTC.") from None
     if webhook is not None and not webhook.startswith(("http://", "https://")):
         raise UserError("--webhook is no http:// or https:// URL. Give the whole address.")
@@ -89,7 +89,7 @@ def _next_run(cron: str, timezone: str) -> datetime:
     """By the scheduler's own reckoning."""
     try:
         return next(iter(CronSchedule(cron=cron, timezone=timezone)._get_dates_generator(n=1)))
-    except (ValueError, StopIteration):
+    except ValueError, StopIteration:
         raise UserError(
             f'{cron!r} is no schedule. Give five fields: "0 3 * * MON" is Monday 03:00.'
         ) from None

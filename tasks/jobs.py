@@ -68,7 +68,7 @@ def run_job(function: str, *args: Any) -> Any:
     return result
 
 
-def _spawned(folder: str) -> Generator[str, None, None]:
+def _spawned(folder: str) -> Generator[str]:
     command = [sys.executable, "-m", __name__, folder]
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     # In a session of its own, so that Ctrl-C does not reach Ray's processes before the driver stops them.
@@ -82,7 +82,7 @@ def _spawned(folder: str) -> Generator[str, None, None]:
             driver.kill()
 
 
-def _submitted(folder: str, address: str) -> Generator[str, None, None]:
+def _submitted(folder: str, address: str) -> Generator[str]:
     jobs, job = _jobs_api(address), f"{_prefix(flow_run_id() or 'direct')}{Path(folder).name}"
     has_ended, n_read, heard = False, 0, time.monotonic()
     try:

@@ -33,7 +33,7 @@ def user_at(client: tuple[str, int], server: tuple[str, int]) -> int | None:
     for table in Path("/proc/net").glob("tcp*"):  # in tcp6, an IPv4 address ends a longer one
         for line in table.read_text().splitlines()[1:]:
             _, near, far, state, _, _, _, user, *_ = line.split()
-            if state == _ESTABLISHED and all(map(_is_address, (near, far), ends)):
+            if state == _ESTABLISHED and all(map(_is_address, (near, far), ends, strict=True)):
                 return int(user)
     return None
 

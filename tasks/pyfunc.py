@@ -4,9 +4,10 @@ import json
 import tempfile
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import mlflow.pyfunc
+import pandas as pd
 from mlflow.entities import LoggedModel, LoggedModelOutput
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
@@ -18,9 +19,6 @@ from shiwake.lib.sorter import result_schema
 from shiwake.tasks.registry import DATA
 from shiwake.tasks.tracking import Run, client
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _TYPES = {"int64": "long", "bool": "boolean", "double": "double", "string": "string"}
 
 
@@ -28,7 +26,7 @@ class Predictor:
     def __init__(self, model: Model) -> None:
         self.model = model
 
-    def predict(self, frame: "pd.DataFrame", params: dict[str, Any] | None = None) -> "pd.DataFrame":
+    def predict(self, frame: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         return self.model.predict(frame["text"], false_reject=(params or {}).get("false_reject"))
 
 

@@ -66,7 +66,7 @@ def _from_state_folder(named: re.Match[str]) -> Model | None:
     return None
 
 
-def versions_of(name: str) -> "dict[str, ModelVersion]":
+def versions_of(name: str) -> dict[str, ModelVersion]:
     """By number, oldest first. Empty if there is no such model."""
     from shiwake.tasks.tracking import client, every
 
@@ -83,7 +83,7 @@ def aliases_of(name: str) -> dict[str, str]:
     return {alias: str(number) for alias, number in client().get_registered_model(name).aliases.items()}
 
 
-def find_version(ref: str) -> "ModelVersion":
+def find_version(ref: str) -> ModelVersion:
     if (named := REFERENCE.fullmatch(ref)) is None:
         raise UserError(f"{ref!r} names no registered model. Give NAME, NAME@alias or NAME/3.")
     name, alias = named["name"], named["alias"] or CHAMPION
@@ -103,7 +103,7 @@ def find_version(ref: str) -> "ModelVersion":
     return versions[number]
 
 
-def open_version(version: "ModelVersion") -> Model:
+def open_version(version: ModelVersion) -> Model:
     return open_logged(str(version.source), str(version.version))
 
 

@@ -51,7 +51,7 @@ def open_results(source: str, model: str | None) -> Results:
     place = f"{parent}/_{name}.manifest.json" if store(uri).stat(uri) else f"{uri}/{MANIFEST}"
     try:
         about = dict(json.loads(read_bytes(place))) if store(place).stat(place) else {}
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise UserError(f"{place} is damaged. Delete it and name the model with --model.") from None
     return Results(source, files, about, open_model(model) if model else _model_of(source, about))
 

@@ -176,7 +176,7 @@ class _Ranges(io.RawIOBase):
                 try:
                     block: bytes = body.read()
                     break
-                except (ReadTimeoutError, ResponseStreamingError, IncompleteReadError):
+                except ReadTimeoutError, ResponseStreamingError, IncompleteReadError:
                     if not n_left:
                         raise
         self._at += len(block)

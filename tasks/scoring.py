@@ -118,7 +118,7 @@ def split_dump(dump: Dump, folder: str, out: str) -> Parts:
 
     try:
         return split(batches(), folder, dump.n_expected)
-    except (UserError, OSError):
+    except UserError, OSError:
         remove(folder.rpartition("/")[0])  # nothing in it is worth keeping yet
         raise
 

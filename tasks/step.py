@@ -4,13 +4,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import ParamSpec, TypeVar
 
 from shiwake.lib.errors import UserError
 from shiwake.lib.progress import Event, Notice, listening
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 def flow_run_id() -> str | None:
@@ -30,7 +26,7 @@ def discreet() -> Iterator[None]:
         raise
 
 
-def step(function: Callable[P, R]) -> Callable[P, R]:
+def step[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         if not flow_run_id():

@@ -36,7 +36,9 @@ def test_versions_agree_with_the_package():
     assert found_in_infra(r"(\d[\d.]*)-[cg]pu") == {PYPROJECT["project"]["version"]}
     assert len(found_in_infra(r"image: (postgres:\S+)")) == 1
     [[base]] = instructions("FROM")
-    assert base.startswith(f"python:{PYPROJECT['project']['requires-python'].removeprefix('>=')}-")
+    python = (ROOT / ".python-version").read_text().strip()
+    assert base.startswith(f"python:{python}-")
+    assert PYPROJECT["project"]["requires-python"].startswith(f">={python},")
 
 
 def test_the_image_installs_the_pinned_versions():

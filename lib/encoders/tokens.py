@@ -1,7 +1,7 @@
 """What every encoder takes and gives, whichever runtime does the arithmetic."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,6 @@ MAX_CHARACTERS_A_TOKEN = 16  # bounds the work spent on a huge text, most of whi
 _CHUNK_TEXTS, _CHUNK_CHARACTERS = 4096, 1_000_000
 
 Vectors = NDArray[np.float32]
-T = TypeVar("T")
 
 
 class Tokens(NamedTuple):
@@ -49,7 +48,7 @@ class Remembering(NamedTuple):
         return Embedded(np.array(vectors), np.zeros(len(texts), bool))
 
 
-def cut(items: list[T], room: int) -> list[list[T]]:
+def cut[T](items: list[T], room: int) -> list[list[T]]:
     """One or more windows of equal size, so that no short tail is read without its context."""
     if len(items) <= room:
         return [items]

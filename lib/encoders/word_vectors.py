@@ -1,12 +1,16 @@
 """Where word vectors come from: a fastText file, a pretrained encoder, or the texts at hand."""
 
 import gzip
+import random
 import re
+import shutil
 import struct
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 
 import numpy as np
 
@@ -19,6 +23,7 @@ Found = dict[str, Vectors]
 
 _FILE = re.compile(r"\.(vec|bin|txt)(\.gz)?$", re.IGNORECASE)
 _PIECE_MARK = re.compile("^(##|▁|Ġ)")
+_BIN_SIZES = struct.Struct("<4xi28xi20xii")  # from the header of a .bin, after its first four bytes
 _LEAST_COVERED = 0.25  # of the training texts' words; fewer means vectors of another language
 _TRAINED_WORDS, _BUCKETS = 500_000, 50_000  # fastText's usual 2 million buckets would take 2.4 GB
 
@@ -42,7 +47,7 @@ def pretrained(source: str, counts: Counter[str], n_more: int, fetch: Fetch) -> 
         read = _from_bin if ".bin" in path.suffixes[-2:] else _from_vec
         try:
             found = read(path, counts, n_more)
-        except (OSError, EOFError, ValueError, AssertionError, NotImplementedError, struct.error) as error:
+        except (OSError, EOFError, ValueError, struct.error) as error:
             raise UserError(
                 f"Cannot read word vectors from {path}: {error}. "
                 "Set embedding.vectors to a fastText .vec or .bin file, or leave it out."
@@ -57,26 +62,31 @@ def pretrained(source: str, counts: Counter[str], n_more: int, fetch: Fetch) -> 
 
 
 def trained(texts: Sequence[list[str]], dim: int, seed: int) -> Found:
-    """Skip-gram with character n-grams. One thread, so that the seed settles the outcome."""
-    from gensim.models import FastText
+    """Skip-gram with character n-grams. One thread, so that the order of the texts settles the outcome."""
+    from fasttext import train_unsupervised
 
     n_words, stage = sum(map(len, texts)), "Training word vectors"
+    settings = {
+        "dim": dim,
+        "bucket": min(_BUCKETS, 10 * n_words),
+        "epoch": min(50, max(2, _TRAINED_WORDS // n_words)),
+        "minCount": 1,
+        "t": 1e-3,
+        "label": " ",  # so that no word is taken for a label
+        "thread": 1,
+        "verbose": 0,
+    }
     tell(Advance(stage, 0, 1))
-    model = FastText(
-        texts,
-        sg=1,
-        vector_size=dim,
-        min_count=1,
-        bucket=min(_BUCKETS, 10 * n_words),
-        alpha=0.05,
-        epochs=min(50, max(2, _TRAINED_WORDS // n_words)),
-        seed=seed,
-        workers=1,
-    )
+    # fastText ignores Ctrl-C, so it runs on a thread that need not be waited for.
+    with TemporaryDirectory() as folder, ThreadPool(1) as aside:
+        corpus, shuffled = Path(folder, "texts"), random.Random(seed).sample(texts, len(texts))
+        corpus.write_text("".join(f"{' '.join(words)}\n" for words in shuffled), encoding="utf-8")
+        model = aside.apply(train_unsupervised, [str(corpus)], settings)
     tell(Advance(stage, 1, 1))
+    words = list(dict.fromkeys(word for text in texts for word in text))
+    vectors = np.stack([model[word] for word in words])
     # From so little text all the words point much the same way; what tells them apart is the rest.
-    vectors = model.wv.vectors - (model.wv.vectors.mean(0) if len(model.wv) > 1 else 0)
-    return dict(zip(model.wv.index_to_key, vectors, strict=True))
+    return dict(zip(words, vectors - (vectors.mean(0) if len(words) > 1 else 0), strict=True))
 
 
 def as_table(own: Collection[str], found: Found) -> tuple[list[str], Vectors]:
@@ -122,15 +132,29 @@ def _from_vec(path: Path, own: Collection[str], n_more: int) -> Found:
 
 
 def _from_bin(path: Path, own: Collection[str], n_more: int) -> Found:
-    from gensim.models.fasttext import load_facebook_vectors
+    from fasttext import load_model
 
-    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-        # gensim takes any other start for an old format, and allocates whatever sizes it then reads.
+    if path.suffix == ".gz":
+        with gzip.open(path) as packed, NamedTemporaryFile() as plain:
+            shutil.copyfileobj(packed, plain)
+            plain.flush()
+            return _from_bin(Path(plain.name), own, n_more)
+    _check_whole(path)
+    model, picker = load_model(str(path)), _Picker(own, n_more)
+    entries = model.get_words(on_unicode_error="replace")
+    found = {word: model[entry] for entry in entries if (word := picker.pick(entry))}
+    return found | {word: vector for word in own if word not in found and (vector := model[word]).any()}
+
+
+def _check_whole(path: Path) -> None:
+    """In a file that is cut short, fastText reads on for ever, or takes stray memory for vectors."""
+    with path.open("rb") as file:
         if file.read(4) != struct.pack("<i", 793712314):
             raise ValueError("it does not start as a fastText model does")
-    model, picker = load_facebook_vectors(str(path)), _Picker(own, n_more)
-    found = {word: model[entry].copy() for entry in model.index_to_key if (word := picker.pick(entry))}
-    return found | {word: model[word] for word in own if word not in found and model.bucket}
+        dim, n_buckets, n_entries, n_words = _BIN_SIZES.unpack(file.read(_BIN_SIZES.size))
+    n_outputs = n_entries - n_words or n_words  # a classifier's labels, or the words
+    if path.stat().st_size < 11 * n_entries + 4 * dim * (n_words + n_buckets + n_outputs):
+        raise ValueError("it is cut short, or quantised")
 
 
 def _from_encoder(folder: Path, own: Collection[str], n_more: int) -> Found:

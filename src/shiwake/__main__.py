@@ -23,7 +23,7 @@ def main() -> None:
         from shiwake.cli import run
 
         run(sys.argv[1:])
-    except (KeyboardInterrupt, Exception):
+    except KeyboardInterrupt, Exception:
         if interruptions:  # a library that is being imported may turn one into any other error
             sys.exit(130)
         raise

@@ -63,7 +63,7 @@ class S3Server:
             try:
                 self.client.put_object(Bucket=self.new_bucket()[5:], Key="ready", Body=b"." * 100_000)
                 return
-            except (BotoCoreError, ClientError):
+            except BotoCoreError, ClientError:
                 time.sleep(0.2)
         self.stop()
         raise RuntimeError(f"SeaweedFS did not start:\n{(self.folder / 'log').read_text()[-3000:]}")

@@ -17,7 +17,7 @@ Ref = Annotated[str, typer.Option("--model", help="NAME, NAME@alias or NAME/3.")
 
 @reads(*LABELS)
 def add(
-    options: "ReadOptions",
+    options: ReadOptions,
     data: Annotated[
         str, typer.Argument(help="Labelled texts: new classes, further examples or corrections.")
     ],
@@ -42,7 +42,7 @@ def add(
 
 @reads(*LABELS)
 def calibrate(
-    options: "ReadOptions",
+    options: ReadOptions,
     data: Annotated[
         str, typer.Argument(help="A random sample of real texts, labelled; or a review workbook.")
     ],
@@ -57,7 +57,7 @@ def calibrate(
     show_verdict(made)
 
 
-def show_change(before: "Summary", after: "Summary") -> None:
+def show_change(before: Summary, after: Summary) -> None:
     if after.n_cross_fitted:
         say("The effect on the old classes is not measurable: this model holds out too few rows.")
         return

@@ -23,7 +23,7 @@ DAY = ["%Y-%m-%d"]
 
 @reads(*LABELS)
 def check(
-    options: "ReadOptions",
+    options: ReadOptions,
     data: Annotated[str, typer.Argument(help="A file, folder, glob, s3:// URI or data set.")],
     dev: Annotated[str | None, typer.Option(help="Held-out data, to be checked for overlap too.")] = None,
     encoder: Annotated[str, typer.Option(help="The encoder for the length limit and --deep.")] = "auto",
@@ -64,7 +64,7 @@ def check(
 
 @reads(*LABELS, *ROWS)
 def ingest(
-    options: "ReadOptions",
+    options: ReadOptions,
     source: Annotated[
         str,
         typer.Argument(help="A file, folder, glob, s3:// URI, arxiv:cs.CL,cs.AI or a name in the catalogue."),

@@ -37,7 +37,7 @@ def grid(
     show_outcome(outcome)
 
 
-def show_outcome(outcome: "Outcome") -> None:
+def show_outcome(outcome: Outcome) -> None:
     from shiwake.lib.grid.results import header
 
     for metric, lines in outcome.tables.items():

@@ -70,7 +70,7 @@ def down() -> None:
 
 @reads(*ROWS)
 def deploy(
-    options: "ReadOptions",
+    options: ReadOptions,
     dataset: Dataset,
     name: Name,
     cron: Annotated[str | None, typer.Option(help="When to retrain.", show_default="0 3 * * MON")] = None,

@@ -1,5 +1,6 @@
 """The options of every command that reads a table."""
 
+from annotationlib import Format
 from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, signature
@@ -31,9 +32,10 @@ def reads(*further: str) -> Callable[[Callable[..., None]], Callable[..., None]]
             chosen = {name: value for name in names if (value := given.pop(name)) is not None}
             command(options=ReadOptions(**chosen), **given)
 
-        own = [each for each in signature(command).parameters.values() if each.name != "options"]
+        declared = signature(command, annotation_format=Format.FORWARDREF)  # ReadOptions is imported late
+        own = [each for each in declared.parameters.values() if each.name != "options"]
         parameters = [*own, *map(_parameter, names)]
-        vars(call)["__signature__"] = signature(command).replace(parameters=parameters)  # Typer reads both
+        vars(call)["__signature__"] = declared.replace(parameters=parameters)  # Typer reads both
         call.__annotations__ = {each.name: each.annotation for each in parameters}
         return call
 

@@ -110,7 +110,7 @@ def report(
     say(f"Wrote {place}{f', and attached it to the MLflow run {run_id}' * bool(run_id)}.")
 
 
-def show_answers(answers: "Answers") -> None:
+def show_answers(answers: Answers) -> None:
     from shiwake.lib.error_rate import error_rates
     from shiwake.lib.rows import NO_CLASS
 

@@ -26,7 +26,7 @@ Threshold = Annotated[
 
 @reads(*ROWS)
 def classify(
-    options: "ReadOptions",
+    options: ReadOptions,
     dump: Annotated[str, typer.Argument(help="A file, folder, glob, s3:// URI or data set.")],
     model: ModelRef,
     out: Annotated[str, typer.Option(help="A .parquet, .jsonl, .csv, .tsv or .xlsx file, or a folder.")],
@@ -58,7 +58,7 @@ def classify(
     show_tally(tally, out)
 
 
-def show_tally(tally: "Tally", out: str) -> None:
+def show_tally(tally: Tally, out: str) -> None:
     n = tally.n_rows
     statuses = ", ".join(
         f"{count:,} {status} ({count / n:.1%})" for status, count in tally.statuses.most_common()
@@ -77,7 +77,7 @@ def show_tally(tally: "Tally", out: str) -> None:
 
 @reads(*LABELS)
 def evaluate(
-    options: "ReadOptions",
+    options: ReadOptions,
     data: Annotated[
         str, typer.Argument(help="Labelled texts. A label that the model lacks counts as unknown.")
     ],

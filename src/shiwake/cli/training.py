@@ -31,7 +31,7 @@ class Preset(StrEnum):
 
 @reads(*LABELS)
 def train(
-    options: "ReadOptions",
+    options: ReadOptions,
     data: Annotated[str, typer.Argument(help="A file, folder, glob, s3:// URI or data set.")],
     name: Annotated[str, typer.Option(help="The model to make, or to add a version to.")],
     dev: Annotated[str | None, typer.Option(help="Labelled texts to hold out, in place of a share.")] = None,
@@ -89,7 +89,7 @@ def train(
     show_verdict(made)
 
 
-def show_training(made: "Registered", verb: str = "Trained") -> None:
+def show_training(made: Registered, verb: str = "Trained") -> None:
     config, summary, n_classes = made.manifest.config, made.manifest.summary, len(made.manifest.classes)
     say(f"{verb} {made.ref}: {n_classes:,} classes, {config.method} on {config.encoder}.")
     counts = {
@@ -120,7 +120,7 @@ def show_training(made: "Registered", verb: str = "Trained") -> None:
         say(f"Not measurable, with no row to spare (rows fitted): {', '.join(named)}{more}.")
 
 
-def show_routing(routing: "Routing", whole: str, most: float | None) -> None:
+def show_routing(routing: Routing, whole: str, most: float | None) -> None:
     answer = "not reachable" + (f" (these rows show {most:.0%} at most)" if most else "")
     if routing.share is not None:
         answer = (
@@ -129,14 +129,14 @@ def show_routing(routing: "Routing", whole: str, most: float | None) -> None:
     say(f"Can be routed automatically at {routing.precision * 100:g}% precision: {answer}.")
 
 
-def show_weakest(classes: "list[ClassFigures]", n: int | None = N_WEAKEST) -> None:
+def show_weakest(classes: list[ClassFigures], n: int | None = N_WEAKEST) -> None:
     weakest = sorted((c for c in classes if c.f1 is not None), key=lambda c: c.f1 or 0)[:n]
     rows = [(c.label, f"{c.n_rows:,}", *map(percent, (c.precision, c.recall, c.f1))) for c in weakest]
     if rows:
         show_table(("Weakest classes", "Rows", "Precision", "Recall", "F1"), rows)
 
 
-def show_verdict(made: "Registered") -> None:
+def show_verdict(made: Registered) -> None:
     if made.verdict.passed:
         say(f"{made.ref} is the champion: {made.verdict.reason}.")
     else:

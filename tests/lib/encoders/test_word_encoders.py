@@ -5,11 +5,11 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from gensim.models.fasttext import FastText, save_facebook_model
+from fasttext import train_unsupervised
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from shiwake.lib.config import Config
-from shiwake.lib.encoders import ENCODERS, encoder_class
+from shiwake.lib.encoders import ENCODERS, encoder_class, word_vectors
 from shiwake.lib.errors import UserError
 from shiwake.lib.index import unit
 from shiwake.lib.progress import Notice, listening
@@ -128,14 +128,43 @@ def test_a_vector_file_may_be_gzipped_or_lack_its_header_and_is_cut_to_max_words
     assert encoder.shape.words == ["refund", "parcel", "novel", "repay"]
 
 
-def test_a_bin_file_gives_vectors_to_training_words_that_it_lacks(tmp_path):
-    model = FastText([t.split() for t in tiny.labelled().texts], vector_size=8, bucket=500, workers=1)
-    save_facebook_model(model, str(tmp_path / "words.bin"))
+@pytest.fixture(scope="module")
+def fasttext_model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bin")
+    (folder / "texts").write_text("\n".join(tiny.labelled().texts))
+    model = train_unsupervised(str(folder / "texts"), dim=8, bucket=500, thread=1, verbose=0)
+    model.save_model(str(folder / "words.bin"))
+    return model, (folder / "words.bin").read_bytes()
 
-    encoder = build("fasttext", ["refunding parcel"], vectors=str(tmp_path / "words.bin"))
+
+@pytest.mark.parametrize(("name", "pack"), [("words.bin", bytes), ("words.bin.gz", gzip.compress)])
+def test_a_bin_file_gives_vectors_to_training_words_that_it_lacks(name, pack, fasttext_model, tmp_path):
+    model, content = fasttext_model
+    (tmp_path / name).write_bytes(pack(content))
+
+    encoder = build("fasttext", ["refunding parcel"], vectors=str(tmp_path / name))
 
     words = ["refunding", "parcel", "password"]
-    np.testing.assert_allclose(unit(encoder.embed(words).vectors), unit(model.wv[words]), atol=1e-5)
+    expected = np.stack([model[word] for word in words])
+    np.testing.assert_allclose(unit(encoder.embed(words).vectors), unit(expected), atol=1e-5)
+
+
+@pytest.mark.parametrize("share", [0.01, 0.5, 0.9])
+def test_a_bin_file_that_is_cut_short_is_refused(share, fasttext_model, tmp_path):
+    _, content = fasttext_model
+    (tmp_path / "words.bin").write_bytes(content[: int(share * len(content))])
+
+    with pytest.raises(UserError, match="cut short"):
+        build("fasttext", FEW, vectors=str(tmp_path / "words.bin"))
+
+
+def test_the_seed_settles_the_vectors_trained_on_the_texts():
+    texts = [text.split() for text in tiny.labelled().texts]
+
+    first, again, other = (word_vectors.trained(texts, 8, seed)["refund"] for seed in (0, 0, 1))
+
+    np.testing.assert_array_equal(first, again)
+    assert not np.allclose(first, other)
 
 
 @pytest.mark.parametrize(
