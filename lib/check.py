@@ -207,6 +207,8 @@ def _mislabelled(rows: list[Row], groups: Ints, embed: Callable[[list[str]], Vec
     texts, labels = [rows[i].text for i in places], ["".join(rows[i].labels or ()) for i in places]
     found = find_mislabelled(embed(texts), labels, groups[places]) if embed and places else []
     by_text = _index(((texts[i], labels[i], other), rows[places[i]]) for i, other in found)
+    for copies in by_text.values():  # their odds differ only by rounding, which varies with the CPU
+        copies.sort(key=lambda row: (row.file, row.line))
     cases = [
         Case(repr(shorten(text, 80)), {f"labelled {label!r}, resembles {other!r}:": copies})
         for (text, label, other), copies in by_text.items()

@@ -16,6 +16,7 @@ from scipy.stats import chisquare
 from shiwake.lib.clusters import NOISE, find_clusters
 from shiwake.lib.errors import UserError
 from shiwake.lib.index import unit
+from shiwake.lib.mislabelled import find_mislabelled
 from shiwake.lib.results import read_schema
 from shiwake.lib.review import choose_rows
 from shiwake.lib.rows import NO_CLASS, Labelled
@@ -233,7 +234,11 @@ def test_a_multi_label_model_is_reviewed_with_several_labels_a_row(tmp_path, tin
         run("check", "d", "--deep", "--encoder", "tfidf")
 
 
-def test_the_deep_check_lists_the_flipped_rows_with_the_label_they_resemble(tmp_path):
+@pytest.mark.parametrize("order", [list, reversed])
+def test_the_deep_check_lists_the_flipped_rows_with_the_label_they_resemble(tmp_path, monkeypatch, order):
+    monkeypatch.setattr(
+        "shiwake.lib.check.find_mislabelled", lambda *given: [*order(find_mislabelled(*given))]
+    )
     texts, labels = map(list, tiny.labelled())
     labels[3], labels[50] = "login", "refund"
     texts += [texts[3]] * 3 + ["rain", "screen"]  # copies do not vouch for one another
