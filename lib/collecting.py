@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,7 +10,13 @@ from contextlib import contextmanager
 def collect_seldom() -> None:
     """For the processes that are shiwake's own, where collecting can take a third of a short job."""
     gc.set_threshold(100_000, 10, 10)
-    atexit.register(gc.freeze)  # or it is done once more at the end
+    atexit.register(_leave_uncollected)
+
+
+def _leave_uncollected() -> None:
+    """Saves seconds at the very end, when Triton, which torch imports, would list what is left as leaks."""
+    gc.freeze()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 @contextmanager
