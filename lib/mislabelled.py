@@ -33,7 +33,9 @@ def find_mislabelled(vectors: Vectors, labels: Sequence[str], groups: Ints) -> l
         sizes = np.bincount(label_ids[fitted], minlength=len(classes))
         fitted, judged = fitted[sizes[label_ids[fitted]] > 1], (folds == fold) & (sizes[label_ids] > 1)
         if judged.any() and (sizes > 1).sum() > 1:
-            model = LogisticRegression(C=10, class_weight="balanced").fit(centred[fitted], label_ids[fitted])
+            model = LogisticRegression(alpha=0.1, class_weight="balanced").fit(
+                centred[fitted], label_ids[fitted]
+            )
             chances = model.predict_proba(centred[judged]).clip(1e-12)
             own = chances[np.arange(len(chances)), model.classes_.searchsorted(label_ids[judged])]
             odds[judged], best[judged] = chances.max(1) / own, model.classes_[chances.argmax(1)]

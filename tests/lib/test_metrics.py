@@ -47,7 +47,9 @@ def test_single_label_figures_are_scikit_learns(rows):
     if known.any() and not known.all():
         assert found.auroc == pytest.approx(metrics.roc_auc_score(~known, novelties))
         assert found.unknown_recall == pytest.approx(metrics.recall_score(~known, answers == REJECTED))
-    each = metrics.precision_recall_fscore_support(truth, answers, labels=CLASSES, zero_division=np.nan)
+    each = metrics.precision_recall_fscore_support(
+        truth, answers, labels=CLASSES, average=None, zero_division=np.nan
+    )
     for figures, precision, recall, f1, n in zip(found.classes, *each, strict=True):
         expected = (None if np.isnan(precision) else precision, recall, f1) if n else (None,) * 3
         assert (figures.precision, figures.recall, figures.f1, figures.n_rows) == pytest.approx(
@@ -98,5 +100,5 @@ def test_the_calibration_error_is_the_mean_gap_over_scikit_learns_bins():
     right = rng.random(1000) < confidence**2
     scored = {"nearest_label": np.where(right, "a", "b"), "novelty": np.zeros(1000), "confidence": confidence}
     found = measure(CLASSES, Judged.of(CLASSES, [("a",)] * 1000, pa.table(scored)), 1, multi_label=False)
-    gaps = np.abs(np.subtract(*calibration_curve(right, confidence, n_bins=10)))
+    gaps = np.abs(np.subtract(*calibration_curve(right, confidence, n_bins=10, strategy="uniform")))
     assert found.calibration_error == pytest.approx(gaps @ np.histogram(confidence, 10, (0, 1))[0] / 1000)

@@ -143,7 +143,7 @@ def test_the_head_of_a_small_file_is_a_logistic_regression_that_weighs_up_rare_l
     logits = torch.tensor(vectors @ loss.head()[:-1] + loss.head()[-1])
     scaled = vectors / np.linalg.norm(vectors.std(0))
     weights = {True: 10, False: 1} if multi_label else {"a": 1, "b": 5, "c": 10}
-    other = LogisticRegression(C=10, class_weight=weights, tol=1e-8, max_iter=1000)
+    other = LogisticRegression(alpha=0.1, class_weight=weights, tol=1e-8, max_iter=1000)
     expected = other.fit(scaled, labels == "c" if multi_label else labels).predict_proba(scaled)[:, -1]
     np.testing.assert_allclose(
         (logits.sigmoid() if multi_label else logits.softmax(1))[:, -1], expected, atol=0.01
