@@ -12,6 +12,7 @@ from shiwake.lib.quiet import muted
 _DESCRIPTIONS = ["*.json", "*.txt", "*.model"]
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 _WEIGHTS = ("*.safetensors", "*pytorch_model*.bin")  # in order of preference
+_LONGEST_WAIT_S = 86_400  # the hub's HTTP client overflows on a timeout that is meant as never
 
 
 def fetch_encoder(name: str) -> Path:
@@ -19,9 +20,12 @@ def fetch_encoder(name: str) -> Path:
     if (Path(name).expanduser() / "config.json").is_file():
         return Path(name).expanduser().resolve()
 
-    from huggingface_hub import get_cached_repo_tree, snapshot_download
+    from huggingface_hub import constants, get_cached_repo_tree, snapshot_download
     from huggingface_hub.errors import CachedRepoTreeNotFoundError, GatedRepoError
     from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    for timeout in "HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT":
+        setattr(constants, timeout, min(getattr(constants, timeout), _LONGEST_WAIT_S))
 
     def is_whole(folder: Path) -> bool:
         """transformers caches single files, and leaves out those that say how to pool."""

@@ -1,6 +1,7 @@
 """arXiv and the catalogue, against HTTP servers on loopback."""
 
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -48,6 +49,8 @@ def serving(answer):
                 self.send_header(*header)
             self.end_headers()
             self.wfile.write(body.encode())
+
+        do_HEAD = do_GET
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -216,6 +219,22 @@ def test_a_hub_that_answers_with_a_page_or_a_gate_gives_a_remedy(tmp_path):
     for remedy, answer in answers.items():
         last = fetched_from(lambda _, answer=answer: answer, tmp_path).stderr.splitlines()[-1]
         assert "UserError" in last and remedy in last
+
+
+def test_an_encoder_is_downloaded_though_the_timeouts_are_meant_as_never(tmp_path, monkeypatch):
+    commit, blob, names = "0" * 40, "1" * 40, ["config.json", "model.safetensors"]
+
+    def answer(path):
+        if "/tree/" in path:
+            return 200, {}, json.dumps([{"type": "file", "path": n, "size": 2, "oid": blob} for n in names])
+        if "/resolve/" in path:
+            return 200, {"X-Repo-Commit": commit, "ETag": blob, "Content-Length": 2}, "{}"
+        return 200, {}, json.dumps({"id": "a/b", "sha": commit})
+
+    for timeout in "HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT":
+        monkeypatch.setenv(timeout, str(10**9))
+    ended = fetched_from(answer, tmp_path)
+    assert "model.safetensors" in ended.stdout, ended.stderr
 
 
 def test_a_cache_that_transformers_filled_in_part_is_not_taken_for_whole(tmp_path, tiny_encoder):
